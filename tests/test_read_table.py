@@ -164,6 +164,7 @@ def test_named_encoding_and_separator(read):
         (BODY, {}, "looks like data"),
         ("x,x\n1,2\n", {}, "Several columns are called 'x'"),
         (HEADER, {}, "no rows"),
+        ("Title\nSubtitle\n" + HEADER, {}, "no rows"),
         ("\n \n", {}, "no rows"),
         ("", {}, "empty"),
         (b"PK\x03\x04abc", {}, "not a text file"),

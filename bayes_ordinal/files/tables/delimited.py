@@ -34,7 +34,8 @@ def read_delimited(
     del text
     if separator is None:
         sample = "".join(islice(filter(str.strip, lines), 50))[:20_000].replace("\0", "")
-        dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample else None
+        tabbed = file.suffix.lower() in (".tsv", ".tab") and "\t" in sample
+        dialect = Detector().detect(sample, delimiters=["\t"] if tabbed else [",", ";", "\t", "|"]) if sample else None
         separator = (dialect and dialect.delimiter) or ","
         lines.seek(0)
     short: list[int] = []

@@ -46,10 +46,12 @@ def find_table(
     for where, skipped in (("above", head[:start]), ("below", head[start + 1 : first])):
         if skipped:
             notes.append(f"Row {head[start][0]} holds the column names. Skipped {where} it: {_row_numbers(skipped)}.")
+    if first == len(head):
+        raise InputError(f"It has no rows of data below row {head[start][0]}. Pass header= if that is not the header.")
     names = head[start][1]
     chunks, repeats = [], []
     count = 0
-    for batch in batched(chain(head[first:], filled), 1 + 200_000 // width):
+    for batch in batched(chain(head[first:], filled), max(500, 20_000 // width)):
         repeats += [number for number, fields in batch if fields == names]
         if uneven:
             for row in batch:
