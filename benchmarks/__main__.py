@@ -17,7 +17,7 @@ import click
 
 from benchmarks.jobs import ROOT, Job, Run, measure
 from benchmarks.tables import DETAILS, Record, cell, goal_row, render
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.workloads import OURS, WORKLOADS, Workload
 
 PACKAGES = {"bayes-ordinal", "pymc", "pytensor", "nutpie", "numba", "numpy", "arviz", "bambi", "statsmodels"}
 PEERS = sorted({peer for workload in WORKLOADS for peer in workload.peers})
@@ -51,7 +51,11 @@ def _repeat(label: str, job: Job, repeats: int, budget: float, limit: float) -> 
     while len(runs) < repeats:
         runs.append(run := measure(replace(job, seed=job.data_seed + len(runs)), limit))
         figures = [f"{name} {cell([run], metric)}" for metric, name in DETAILS.items() if metric in run]
-        problems = [f"{key}: {value}" for key, value in run.items() if isinstance(value, str) and key != "versions"]
+        problems = [
+            f"{key}: {value}".removeprefix("status: ")
+            for key, value in run.items()
+            if isinstance(value, str) and key != "versions"
+        ]
         click.echo(f"{time.strftime('%X')} {label}: {', '.join(figures + problems)}")
         # Stop if another repeat would pass the budget.
         if problems or (time.perf_counter() - start) * (1 + 1 / len(runs)) > budget:
@@ -118,6 +122,8 @@ def main(
             runs = {}
             for name, job in (workload.ours | {k: v for k, v in workload.peers.items() if k in wanted}).items():
                 job, ours = replace(job, data_seed=seed, scratch=Path(scratch)), name in workload.ours
+                if not ours and "status" in runs[OURS][0]:
+                    break  # peers take minutes, and there is nothing to compare them with
                 if job.cache == "warm" and (not ours or (warm_up and not runs)):
                     _warm_up(job, ours)
                 runs[name] = _repeat(f"{workload.name} {name}", job, repeats, budget, limit)

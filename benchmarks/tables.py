@@ -36,7 +36,8 @@ def cell(runs: list[Run], metric: str) -> str:
     """The median and range, or the reason that there are none."""
     if not (values := _values(runs, metric)):
         return str(runs[-1].get(metric, runs[-1].get("status", "")))
-    spread = f"({_number(min(values))} to {_number(max(values))})" if min(values) < max(values) else ""
+    low, high = _number(min(values)), _number(max(values))
+    spread = f"({low} to {high})" if low != high else ""
     return " ".join(filter(None, [_number(median(values)), UNITS.get(metric.split("_")[-1]), spread]))
 
 

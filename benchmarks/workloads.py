@@ -8,14 +8,22 @@ from benchmarks.cases import Case
 from benchmarks.jobs import Job
 
 OURS = "bayes_ordinal"
+# With nutpie's default regularisation, the low-rank matrix overfits a few hundred effects and mixes far worse.
+LOW_RANK = {"adaptation": "low_rank", "mass_matrix_gamma": 0.1}
 SAMPLERS = {
     "bambi": Job("with_bambi.nuts", options={"sampler": "pymc"}),
     "bambi-nutpie": Job("with_bambi.nuts", options={"sampler": "nutpie"}),
     "pymc": Job("by_hand.nuts"),
-    "pymc-centred": Job("by_hand.nuts", options={"centred": True, "adaptation": "low_rank"}),
+    "pymc-centred": Job("by_hand.nuts", options={"centred": True, "nutpie": LOW_RANK}),
     "brms": Job("with_r.brms", cache="none"),
 }
-EVERY_SAMPLER = ("bambi", "bambi-nutpie", "pymc", "brms")
+# Where a workload does not run every sampler, it runs those that proved quickest on it.
+STRONGEST = {
+    "60x3": ("bambi", "pymc-centred"),
+    "600x4": ("pymc-centred",),
+    "5000x6": ("pymc-centred",),
+    "10000x3": ("pymc",),
+}
 SIZES = {
     "60x3": (cases.SMALL, "60 x 3", 30),
     "600x4": (cases.MEDIUM, "600 x 4 with age", 50),
@@ -67,11 +75,10 @@ def _nuts(name: str, title: str, case: Case, peers: tuple[str, ...], times: int,
 
 def _sampling() -> Iterator[Workload]:
     for size, (case, title, times) in SIZES.items():
-        peers = EVERY_SAMPLER if case.patients <= 600 else ("pymc",)
+        peers = tuple(SAMPLERS) if case.patients <= 600 else STRONGEST[size]
         yield _nuts(f"nuts-{size}", title, case, peers, times, later=100 if size == "60x3" else 0)
     for size, (case, title, times) in SIZES.items():
-        peers = ("pymc", "bambi-nutpie") if size == "60x3" else ("pymc",)
-        yield _nuts(f"probit-{size}", title, replace(case, link="probit"), peers, times // 2)
+        yield _nuts(f"probit-{size}", title, replace(case, link="probit"), STRONGEST[size], times // 2)
     yield _nuts("structure-12x400", "12 groups x 400", cases.FEW_GROUPS, ("pymc-centred",), 10)
     yield _nuts("structure-none", "2,400 rows, no group", cases.NO_GROUP, ("pymc-centred",), 10)
     yield _nuts("structure-slopes", "schizophrenia, correlated slopes", cases.SLOPES, ("pymc",), 10)

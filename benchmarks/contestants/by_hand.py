@@ -44,14 +44,8 @@ def _fit(job: Job, data: pd.DataFrame) -> Sampled:
         sign, upper, lower = np.where(flip, -1.0, 1.0), y - flip, y - 1 + flip
         pm.Potential("y", pt.log(cdf(sign * (cuts[upper] - eta)) - cdf(sign * (cuts[lower] - eta))).sum())
     settings = {"draws": job.draws, "tune": min(job.draws, 400), "chains": CHAINS, "seed": job.seed}
-    tree, seconds = timed(
-        nutpie.sample,
-        nutpie.compile_pymc_model(model),
-        adaptation=job.options.get("adaptation", "diag"),
-        save_warmup=False,
-        progress_bar=False,
-        **settings,
-    )
+    settings |= {"save_warmup": False, "progress_bar": False, **job.options.get("nutpie", {})}
+    tree, seconds = timed(nutpie.sample, nutpie.compile_pymc_model(model), **settings)
     return from_tree(tree, ["thresholds", "beta", *(f"sd_{group}" for group in case.groups)], seconds)
 
 

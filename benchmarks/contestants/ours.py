@@ -7,9 +7,8 @@ from functools import partial
 from statistics import median
 
 import loky
-import nutpie  # noqa: F401  (the package would import these two on the clock)
 import pandas as pd
-import pymc  # noqa: F401
+import pymc  # noqa: F401  (the package would import it on the clock)
 
 import bayes_ordinal as bo
 from benchmarks.contestants.scoring import Sampled, fit_each_stage, from_tree

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import arviz as az
+import nutpie  # noqa: F401  (PyMC and the package would import it on the clock)
 import pandas as pd
+import pytensor.link.numba.dispatch  # noqa: F401  (likewise)
 import xarray as xr
 
 from benchmarks.jobs import Job, Metrics, timed

@@ -4,7 +4,6 @@ import os
 
 import bambi as bmb
 import numpy as np
-import nutpie  # noqa: F401  (PyMC would import it on the clock)
 import pandas as pd
 import pymc as pm
 
