@@ -1,6 +1,13 @@
 from . import datasets as datasets
+from .engines.wald import wald as wald
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
+from .model import Model as Model
+from .results.delta import wald_table as wald_table
+from .results.fit import Fit as Fit
+from .results.likelihood_ratio import likelihood_ratio as likelihood_ratio
+from .results.wald_fit import WaldFit as WaldFit
+from .spec.priors import Prior as Prior
 from .files.tables.read import read_table as read_table
 from .files.tables.reshape import to_long as to_long
 

@@ -1,0 +1,1 @@
+"""Arrays only: links, the row likelihood, quadrature, and the Numba kernels."""

@@ -1,0 +1,118 @@
+"""Draws of each group's effects, given its rows and the parameters."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import float64, int64
+
+from bayes_ordinal.core.blocks import WIDTH, Blocks
+from bayes_ordinal.core.integrand import integrand, new_scratch, open_block
+from bayes_ordinal.core.jit import inlined, kernel, variant
+from bayes_ordinal.core.lanes import Lanes, any_lane, load, spread, store, where
+from bayes_ordinal.core.special import exp, log
+
+_VECTOR, _MATRIX = float64[::1], float64[:, ::1]
+_SIGNATURE = int64(_VECTOR, _VECTOR, _MATRIX, _VECTOR, int64[::1], _VECTOR, _VECTOR, _MATRIX)
+# Two effects are drawn in turn along axes that are nearly independent, so the start is forgotten within a few turns.
+_TURNS = 8
+# A draw takes 2.6 uniform numbers on average.
+_UNIFORMS_PER_DRAW = 3
+
+
+@inlined
+def _take(uniforms: np.ndarray, used: int, waiting: Lanes, scratch: np.ndarray) -> tuple[Lanes, Lanes, int]:
+    """Two uniform numbers for each waiting lane. Past the end of the supply they repeat, and the count shows it."""
+    store(scratch, 0, waiting)
+    for lane in range(WIDTH):
+        wanted, place = scratch[lane] > 0, min(used, len(uniforms) - 2)
+        scratch[lane], scratch[WIDTH + lane] = uniforms[place], uniforms[place + 1]
+        used += 2 * wanted
+    return load(scratch, 0), load(scratch, WIDTH), used
+
+
+@cache
+def _draw_kernel(link: str, effects: int) -> Any:
+    evaluate, peak = integrand(link, effects)
+
+    @variant(f"{link}{effects}")
+    def along(block: tuple, line: tuple, t: Lanes) -> tuple[Lanes, Lanes]:
+        """log f and its slope at the point t of a line."""
+        v0, v1, d0, d1 = line
+        product, exponent, g0, g1 = evaluate(block, v0 + t * d0, v1 + t * d1)[:4]
+        return log(product) + exponent, g0 * d0 + g1 * d1
+
+    @variant(f"{link}{effects}")
+    def tangent(block: tuple, line: tuple, side: float) -> tuple[Lanes, Lanes]:
+        """Intercept and slope of a tangent to log f, from far enough out on one side that it clearly falls."""
+        t, height, slope = spread(side), spread(0.0), spread(0.0)
+        for _ in range(60):
+            height, slope = along(block, line, t)
+            flat = slope * t > -0.3
+            if not any_lane(flat):
+                break
+            t = where(flat, 2.0 * t, t)
+        return height - slope * t, slope
+
+    def draw(
+        lower: np.ndarray,
+        upper: np.ndarray,
+        loading: np.ndarray,
+        weights: np.ndarray,
+        starts: np.ndarray,
+        uniforms: np.ndarray,
+        scratch: np.ndarray,
+        out: np.ndarray,
+    ) -> int:
+        """Fill `out` with v drawn from f, and return the count of uniform numbers that it took.
+
+        log f is concave, so two tangents lie above it. Drawing from under them, and rejecting what lies above f,
+        is exact along a line.
+        """
+        used, spare = 0, scratch[-2 * WIDTH :]
+        for index in range(len(starts) - 1):
+            block = open_block(lower, upper, loading, weights, starts[index], starts[index + 1], scratch)
+            v0, v1, _, r00, r10, r11 = peak(block, 0.3)
+            zero = spread(0.0)
+            t0, t1 = zero, zero
+            for turn in range(_TURNS if effects > 1 else 1):
+                line = (v0, v1 + t1 * r11, r00, r10) if turn % 2 == 0 else (v0 + t0 * r00, v1 + t0 * r10, zero, r11)
+                left, rise = tangent(block, line, -1.0)
+                right, fall = tangent(block, line, 1.0)
+                apex = (right - left) / (rise - fall)
+                left_share = fall / (fall - rise)
+                t, waiting = zero, spread(1.0)
+                while any_lane(waiting > 0.0):
+                    place, level, used = _take(uniforms, used, waiting, spare)
+                    if used > len(uniforms):
+                        return used
+                    on_left = place < left_share
+                    drop = log(
+                        where(on_left, left_share - place, 1.0 - place) / where(on_left, left_share, 1.0 - left_share)
+                    )
+                    t = where(waiting > 0.0, apex + drop / where(on_left, rise, fall), t)
+                    chance = exp(along(block, line, t)[0] - (left + rise * apex + drop))
+                    waiting = where(chance < level, waiting, 0.0)
+                t0, t1 = (t, t1) if turn % 2 == 0 else (t0, t)
+            store(out, index * WIDTH, v0 + t0 * r00)
+            if effects > 1:
+                store(out, out.shape[1] + index * WIDTH, v1 + t0 * r10 + t1 * r11)
+        return used
+
+    return kernel(draw, _SIGNATURE, f"{link}{effects}")
+
+
+def draw_effects(
+    link: str, lower: np.ndarray, upper: np.ndarray, loading: np.ndarray, blocks: Blocks, rng: np.random.Generator
+) -> np.ndarray:
+    """One standardised draw v by lane and effect, from bounds by slot and a loading by effect and slot."""
+    effects = len(loading)
+    out = np.empty((effects, len(blocks.copies)))
+    scratch = np.concatenate([new_scratch(blocks.starts), np.empty(2 * WIDTH)])
+    batch = _UNIFORMS_PER_DRAW * (_TURNS if effects > 1 else 1) * out.shape[1] + 64
+    uniforms = rng.random(batch)
+    draw = _draw_kernel(link, effects)
+    # A supply that runs out is extended, not replaced: starting afresh would favour draws that are accepted early.
+    while draw(lower, upper, loading, blocks.weights, blocks.starts, uniforms, scratch, out) > len(uniforms):
+        uniforms = np.concatenate([uniforms, rng.random(len(uniforms))])
+    return out.T

@@ -1,0 +1,118 @@
+"""Compile a function once per machine, under a key of ours. Numba's semi-public calls for that are all here."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from filelock import FileLock
+from numba.core import caching, cgutils, types
+from numba.core.ccallback import CFunc
+from numba.core.sigutils import normalize_signature
+from numba.extending import intrinsic
+
+from bayes_ordinal.core.cache import cache_folder, source_hash
+
+# Without Numba's runtime a kernel cannot allocate, and pays for no reference counts.
+_KERNEL = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+class _Locator(caching._CacheLocator):
+    def get_cache_path(self) -> str:
+        return str(cache_folder())
+
+    def get_source_stamp(self) -> int:
+        return 0
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+    @classmethod
+    def from_function(cls, function: Callable, file: str) -> "_Locator":
+        return cls()
+
+
+class _Store(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.Cache):
+    _impl_class = _Store
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple:
+        # The function's name holds our key. The processor remains: code is compiled for its instruction set.
+        return codegen.magic_tuple()
+
+
+def _claim(function: Callable, key: str) -> FileLock:
+    """Name the function after its key. Returns a lock, as Numba updates its cache index without one."""
+    digest = hashlib.sha256(f"{key}{source_hash('core/*.py')}{numba.__version__}".encode()).hexdigest()[:24]
+    function.__qualname__ = f"{function.__name__}_{digest}"
+    return FileLock(cache_folder() / f"{function.__qualname__}.lock")
+
+
+def inlined(function: Callable) -> Callable:
+    """A part of a kernel. It is always inlined, so what its caller ignores costs nothing."""
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_KERNEL)
+
+
+def variant(key: str) -> Callable[[Callable], Callable]:
+    """`inlined` for a closure. The linker merges cached functions of one name, so each variant needs its own."""
+
+    def decorate(function: Callable) -> Callable:
+        function.__qualname__ = f"{function.__name__}_{key}"
+        return inlined(function)
+
+    return decorate
+
+
+def kernel(function: Callable, signature: Any, key: str) -> Any:
+    """The function, compiled or read from the disk cache. It releases the GIL."""
+    with _claim(function, key):
+        compiled = numba.njit(function, nogil=True, **_KERNEL)
+        compiled._cache = _Cache(function)
+        compiled.compile(signature)
+    compiled.disable_compile()
+    return compiled
+
+
+def callback(function: Callable, signature: Any, key: str, prepare: Callable[[], None] = lambda: None) -> Any:
+    """The function as a C callback, read from the disk cache or else compiled, in which case `prepare` runs first."""
+
+    class Callback(CFunc):
+        def _compile_uncached(self) -> Any:
+            prepare()
+            return super()._compile_uncached()
+
+    with _claim(function, key):
+        compiled = Callback(function, normalize_signature(signature), locals={}, options={"error_model": "numpy"})
+        compiled._cache = _Cache(function)
+        compiled.compile()
+    return compiled
+
+
+def address_of(compiled: Any, signature: Any) -> int:
+    """Where a kernel's machine code starts, for `call_kernel`."""
+    (result,) = compiled.overloads.values()
+    assert result.signature == signature, "the caller would pass other types than the kernel takes"
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+@intrinsic
+def call_kernel(typing_context: Any, address: Any, arguments: Any) -> tuple:
+    """Call a kernel of contiguous arrays by its address, which spares each caller from compiling it again."""
+    assert all(argument.layout == "C" for argument in arguments)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds = tuple(arguments)
+        pointer = builder.inttoptr(values[0], context.call_conv.get_function_type(types.none, kinds).as_pointer())
+        context.call_conv.call_function(builder, pointer, types.none, kinds, cgutils.unpack_tuple(builder, values[1]))
+        return context.get_dummy_value()
+
+    return types.none(types.int64, arguments), generate
+
+
+@intrinsic
+def as_pointer(typing_context: Any, address: Any) -> tuple:
+    """An integer address as a void pointer, for `numba.carray`."""
+    return types.voidptr(address), lambda context, builder, _, values: builder.inttoptr(values[0], cgutils.voidptr_t)

@@ -1,0 +1,51 @@
+"""Choose the quadrature's node count before sampling, and verify it on the draws."""
+
+import numpy as np
+
+from bayes_ordinal.engines.density import Density
+from bayes_ordinal.engines.mode import Frame, evaluate
+
+# An error with an sd of e over the posterior moves no posterior mean by more than about e posterior sds.
+AIMED_ERROR = 0.01
+MOST_ERROR = 0.05
+_PROBES = 8
+
+
+def _values(density: Density, nodes: int, positions: np.ndarray) -> np.ndarray:
+    return evaluate(density.with_nodes(nodes), positions, density.spec)[0]
+
+
+def quadrature_error(density: Density, positions: np.ndarray) -> float:
+    """The sd over the positions of the change in total log-likelihood under a rule with twice the nodes."""
+    return float(np.std(_values(density, density.nodes, positions) - _values(density, 2 * density.nodes, positions)))
+
+
+def with_enough_nodes(density: Density, mode: Frame) -> Density:
+    """The fewest nodes that meet the aim at points spread a little wider than the normal approximation."""
+    if density.spec.integrated is None:
+        return density
+    probes = mode.centre + 1.3 * np.random.default_rng(0).standard_normal((_PROBES, len(mode.centre))) @ mode.root.T
+    ladder = density.ladder
+    values = [_values(density, nodes, probes) for nodes in ladder[:2]]
+    for nodes, finer in zip(ladder, ladder[2:], strict=False):
+        values.append(_values(density, finer, probes))
+        # Errors change sign along the ladder, so agreement with one finer rule could be luck.
+        if max(np.std(values[-3] - better) for better in values[-2:]) <= AIMED_ERROR:
+            return density.with_nodes(nodes)
+    return density.with_nodes(ladder[-1])
+
+
+def with_exact_nodes(density: Density, position: np.ndarray, root: np.ndarray) -> Density:
+    """At least the present nodes, and enough that more change neither the log-likelihood nor the mode visibly."""
+    if density.spec.integrated is None:
+        return density
+    # The total's error grows with the number of groups, while its effect on the estimates does not.
+    most = 2e-4 * max(1, density.spec.blocks.copies.sum() / 2000)
+    value, gradient = density(position)
+    for nodes in (nodes for nodes in density.ladder if nodes > density.nodes):
+        finer = density.with_nodes(nodes)
+        better, slopes = finer(position)
+        if abs(better - value) < most and abs((slopes - gradient)[: len(root)] @ root).max() < 1e-3:
+            break
+        density, value, gradient = finer, better, slopes
+    return density

@@ -1,0 +1,117 @@
+"""The two PyMC models. They share the priors and the way to the user's scale, and differ in the likelihood."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayes_ordinal.engines.likelihood import IntegratedLikelihood
+from bayes_ordinal.engines.problem import Problem, map_arrays
+from bayes_ordinal.engines.ratings import observe_ratings
+from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.layout import Parameters, variable_name
+from bayes_ordinal.spec.predictor import bounds, cuts, group_shift, loading
+from bayes_ordinal.spec.scaling import Block, Scaling, to_user
+from bayes_ordinal.spec.spec import Spec
+
+
+def _family(family: str, df: Any, location: Any, scale: Any) -> tuple[Any, dict[str, Any]]:
+    return {
+        "normal": (pm.Normal, {"mu": location, "sigma": scale}),
+        "student_t": (pm.StudentT, {"nu": df, "mu": location, "sigma": scale}),
+        "half_normal": (pm.HalfNormal, {"sigma": scale}),
+        "half_student_t": (pm.HalfStudentT, {"nu": df, "sigma": scale}),
+        "exponential": (pm.Exponential, {"scale": scale}),
+        "beta": (pm.Beta, {"alpha": df, "beta": df}),
+    }[family]
+
+
+def _ordered(block: Block, **options: Any) -> Any:
+    """Sorted draws from one prior. PyMC's transform alone would leave prior draws unordered."""
+
+    def unordered(*numbers: Any) -> Any:
+        family, arguments = _family(block.family, *numbers[:3])
+        return family.dist(**arguments)
+
+    def start(value: Any, size: Any, df: Any, location: Any, scale: Any) -> Any:
+        return location + 2 * (pt.arange(location.shape[0]) + 0.5) / location.shape[0] - 1
+
+    return pm.CustomDist(
+        block.name, block.df, block.location, block.scale, dist=lambda *numbers: pt.sort(unordered(*numbers)),
+        logp=lambda value, *numbers: pm.logp(unordered(*numbers), value).sum(axis=-1), support_point=start,
+        signature="(k),(k),(k)->(k)", **{"default_transform": pm.distributions.transforms.ordered} | options,
+    )  # fmt: skip
+
+
+def _parameters(scaling: Scaling, dims: dict[str, str], **options: Any) -> Parameters:
+    """Declare the priors, and return the parameters on the user's scale."""
+    values = {}
+    for block in scaling.blocks:
+        family, arguments = _family(*block[1:])
+        if block.scale.type.shape == (0,):
+            values[block.name] = pt.zeros(0)
+        elif block.name == "centred_thresholds":
+            values[block.name] = _ordered(block, dims=dims.get(block.name), **options)
+        else:
+            values[block.name] = family(block.name, **arguments, dims=dims.get(block.name), **options)
+    return to_user(values, scaling, pt)
+
+
+def integrated_model(problem: Problem) -> pm.Model:
+    """The model that the fast path samples, on a Problem of symbolic arrays. It holds no data and no size."""
+    with pm.Model(check_bounds=False, model=None) as model:
+        parameters = _parameters(problem.scaling, {}, default_transform=None)
+        effects = [
+            pm.Normal(f"v_{place}", shape=(shapings[0].pull.shape[0], len(shapings))) @ root.mT if shapings else None
+            for place, (shapings, root) in enumerate(zip(problem.shapings, parameters.roots, strict=True))
+        ]
+        design = problem.design
+        lower, upper = bounds(parameters, design, problem.y, group_shift(design, problem.codes, effects), pt)
+        loads = pt.zeros((0, 0)) if problem.integrated is None else loading(parameters, design, problem.integrated, pt)
+        data = (problem.weights, problem.starts, problem.copies, problem.rule, problem.kernel)
+        pm.Potential("ratings", IntegratedLikelihood()(lower, upper, loads, *data)[0])
+    return model
+
+
+def _repeat_groups(spec: Spec) -> tuple[np.ndarray, list[np.ndarray], list[pd.Index]]:
+    """Rows, codes and labels with each copy of a weighted group as a real group, after all the originals."""
+    codes, labels, unit = list(spec.codes), [group.labels for group in spec.groupings], spec.unit
+    if unit is None or spec.copies.max() == 1:
+        return np.arange(len(spec.y)), codes, labels
+    limits.at_most(
+        int(spec.copies.sum()), limits.ROWS, "rows once groups are repeated", "Use fit() with method='auto'."
+    )
+    extra = spec.group_copies(unit).astype(int) - 1
+    repeats = extra[codes[unit]]
+    rows = np.repeat(np.arange(len(spec.y)), repeats)
+    copy = np.arange(len(rows)) - (np.cumsum(repeats) - repeats)[rows]
+    added = len(extra) + (np.cumsum(extra) - extra)[codes[unit][rows]] + copy
+    codes = [np.concatenate([code, added if place == unit else code[rows]]) for place, code in enumerate(codes)]
+    names = [f"{label} (copy {n + 2})" for label, count in zip(labels[unit], extra, strict=True) for n in range(count)]
+    labels[unit] = pd.Index([*map(str, labels[unit]), *names])
+    return np.concatenate([np.arange(len(spec.y)), rows]), codes, labels
+
+
+def textbook_model(spec: Spec) -> pm.Model:
+    """The model with every group effect explicit and non-centred."""
+    rows, codes, labels = _repeat_groups(spec)
+    layout, names = spec.layout, [variable_name(group) for group in spec.groupings]
+    coords = {key: values for variable in layout.variables.values() for key, values in variable.coords.items()}
+    dims = {"centred_thresholds": "cut"} if spec.scaling.structure is None else {}
+    dims |= {"standard_beta": "term"} if spec.design.nominal is None else {}
+    with pm.Model(
+        coords=coords | dict(zip(names, labels, strict=True)) | {"row": np.arange(len(rows))}, model=None
+    ) as model:
+        parameters = _parameters(map_arrays(pt.constant, spec.scaling), dims)
+        for name, value in layout.values(parameters, pt).items():
+            pm.Deterministic(name, value, dims=tuple(layout.variables[name].coords))
+        effects = []
+        for name, root in zip(names, parameters.roots, strict=True):
+            v = pm.Normal(f"v_{name}", dims=(name, f"effect_{name}"))
+            effects.append(pm.Deterministic(f"u_{name}", v @ root.mT, dims=(name, f"effect_{name}")))
+        design = map_arrays(pt.constant, spec.design.take(rows))
+        row_cuts = cuts(parameters, design, group_shift(design, codes, effects), pt)
+        observe_ratings(spec.outcome_variable, spec.link, row_cuts, spec.weights[rows], spec.y[rows])
+    return model

@@ -1,0 +1,87 @@
+"""A Spec's log-density over the unconstrained position."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bayes_ordinal.core.integrate import SIGNATURE, integration_kernel
+from bayes_ordinal.core.jit import address_of
+from bayes_ordinal.core.quadrature import LADDERS, rule
+from bayes_ordinal.engines.native import Native
+from bayes_ordinal.engines.problem import Problem, Shaping, map_arrays
+from bayes_ordinal.spec.scaling import sd_block
+from bayes_ordinal.spec.spec import Spec
+
+# The factors on the log prior and the log Jacobian.
+POSTERIOR, PENALISED, LIKELIHOOD = np.array([1.0, 1.0]), np.array([1.0, 0.0]), np.array([0.0, 0.0])
+_FIRST_NODES = {0: 1, 1: 9, 2: 6}
+
+
+def block_places(spec: Spec) -> dict[str, np.ndarray]:
+    """Where each block of the prior stands in the position. Sampled effects come after them all."""
+    ends = np.cumsum([len(block.scale) for block in spec.scaling.blocks])
+    return {
+        block.name: np.arange(end - len(block.scale), end) for block, end in zip(spec.scaling.blocks, ends, strict=True)
+    }
+
+
+def sampled_effects(spec: Spec) -> int:
+    return sum(len(spec.groupings[place].labels) * len(spec.groupings[place].effects) for place in spec.explicit)
+
+
+def non_centred(spec: Spec) -> tuple[tuple[Shaping, ...], ...]:
+    places = block_places(spec)
+    free = sum(map(len, places.values()))
+
+    def plain(place: int, effect: int) -> Shaping:
+        size = len(spec.groupings[place].labels)
+        return Shaping(
+            np.eye(size), np.zeros(size), np.zeros(size), np.zeros((free, size)), places[sd_block(place, effect)]
+        )
+
+    return tuple(
+        tuple(plain(place, effect) for effect in range(len(group.effects) * (place in spec.explicit)))
+        for place, group in enumerate(spec.groupings)
+    )
+
+
+class Density:
+    """Call it on a position for the value and the gradient. Its variants share the data and the compiled code."""
+
+    def __init__(self, spec: Spec, problem: Problem, nodes: int) -> None:
+        self.spec, self.problem, self.nodes = spec, problem, nodes
+
+    @classmethod
+    def of(cls, spec: Spec, emphasis: np.ndarray) -> "Density":
+        blocks, effects = spec.blocks, _integrated_effects(spec)
+        address, nodes = address_of(integration_kernel(spec.link.name, effects), SIGNATURE), _FIRST_NODES[effects]
+        codes = tuple(code[blocks.rows] if place in spec.explicit else None for place, code in enumerate(spec.codes))
+        problem = Problem(
+            spec.scaling, spec.design.take(blocks.rows), spec.y[blocks.rows], codes, blocks.weights, blocks.starts,
+            blocks.copies, rule(effects, nodes), np.array([address]), emphasis, non_centred(spec), spec.integrated,
+        )  # fmt: skip
+        return cls(spec, map_arrays(np.asfortranarray, problem), nodes)
+
+    @cached_property
+    def native(self) -> Native:
+        return Native(self.problem)
+
+    def __call__(self, position: np.ndarray) -> tuple[float, np.ndarray]:
+        return self.native(position)
+
+    @property
+    def ladder(self) -> tuple[int, ...]:
+        return LADDERS[_integrated_effects(self.spec)]
+
+    def with_nodes(self, nodes: int) -> "Density":
+        return Density(self.spec, self.problem._replace(rule=rule(_integrated_effects(self.spec), nodes)), nodes)
+
+    def with_emphasis(self, emphasis: np.ndarray) -> "Density":
+        return Density(self.spec, self.problem._replace(emphasis=emphasis), self.nodes)
+
+    def with_shapings(self, shapings: tuple[tuple[Shaping, ...], ...]) -> "Density":
+        return Density(self.spec, self.problem._replace(shapings=shapings), self.nodes)
+
+
+def _integrated_effects(spec: Spec) -> int:
+    return 0 if spec.integrated is None else len(spec.groupings[spec.integrated].effects)

@@ -1,0 +1,103 @@
+"""Find a log-density's mode and its curvature."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.optimize import minimize
+
+from bayes_ordinal.core.threads import thread_map
+from bayes_ordinal.engines.density import block_places, sampled_effects
+from bayes_ordinal.spec.spec import Spec
+
+type LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+# Below this many slots, handing an evaluation to a thread costs more than it saves.
+_THREADED_SLOTS = 5000
+_STEP = 0.01
+
+
+class Frame(NamedTuple):
+    """Coordinates x for position = centre + root @ x. At a mode, root root' is the inverse curvature."""
+
+    centre: np.ndarray
+    root: np.ndarray
+
+
+def evaluate(
+    density: LogDensity, positions: Sequence[np.ndarray] | np.ndarray, spec: Spec
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values and gradients at several positions."""
+    threaded = len(spec.blocks.rows) > _THREADED_SLOTS
+    values, gradients = zip(
+        *(thread_map(density, list(positions)) if threaded else map(density, positions)), strict=True
+    )
+    return np.array(values), np.array(gradients)
+
+
+def first_guess(spec: Spec) -> Frame:
+    """Thresholds from the levels' shares, no effects and modest sds, with the curvature of a linear model."""
+    scaling, places, frequency = spec.scaling, block_places(spec), spec.frequency
+    shares = np.cumsum(spec.counts + 0.5) / (spec.counts + 0.5).sum()
+    anchors = spec.link.quantile(shares[:-1]) * (1.2 if spec.groupings else 1)
+    if scaling.structure is not None:
+        anchors = np.linalg.lstsq(scaling.structure, anchors)[0]
+    gaps = np.maximum(np.diff(anchors), 1e-4)
+    centre = np.zeros(sum(map(len, places.values())))
+    centre[: len(anchors)] = [np.mean(anchors - scaling.steps @ gaps), *np.log(gaps)]
+    centre[[place for name in places if name.startswith("standard_sd") for place in places[name]]] = 0.7
+
+    information = frequency.sum() / spec.link.variance / 2
+    curvature = np.diag(np.full(len(centre), information / 2 + 1))
+    if scaling.structure is None:
+        curvature[places["centred_thresholds"][1:], places["centred_thresholds"][1:]] = spec.counts[1:-1] + 1
+    x = spec.design.x @ scaling.basis - scaling.shift
+    if scaling.nominal is not None:
+        x += spec.design.nominal @ scaling.nominal.common
+    x = np.column_stack([-np.ones(len(x)), x])
+    linear = np.ix_(*[[0, *places["standard_beta"]]] * 2)
+    curvature[linear] = information * (x.T * frequency) @ x / frequency.sum()
+    units = np.sqrt(np.diag(curvature))
+    root = inverse_root(curvature / np.outer(units, units), 1e-14) / units[:, None]
+    effects = sampled_effects(spec)
+    return Frame(np.append(centre, np.zeros(effects)), block_diag(root, np.eye(effects) / 3) if effects else root)
+
+
+def inverse_root(curvature: np.ndarray, least: float) -> np.ndarray:
+    """The symmetric inverse square root, with flat or upturned directions given the `least` curvature."""
+    values, vectors = np.linalg.eigh(curvature)
+    return vectors / np.sqrt(np.maximum(abs(values), least)) @ vectors.T
+
+
+def climb(density: LogDensity, frame: Frame, tolerance: float) -> np.ndarray:
+    """The highest position within the span of the frame, to a gradient of `tolerance` in its coordinates."""
+
+    def downhill(x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = density(frame.centre + frame.root @ x)
+        slopes = frame.root.T @ gradient
+        # A wall that the line search backs away from; it would give up on an infinite value.
+        return (-value, -slopes) if np.isfinite(value + slopes.sum()) else (1e15 * (1 + x @ x), 2e15 * x)
+
+    options = {"gtol": tolerance, "ftol": 1e-14, "maxiter": 500, "maxcor": 30}
+    with np.errstate(all="ignore"):
+        found = minimize(downhill, np.zeros(frame.root.shape[1]), jac=True, method="L-BFGS-B", options=options)
+    return frame.centre + frame.root @ found.x
+
+
+def curvature_in(density: LogDensity, frame: Frame, spec: Spec) -> np.ndarray:
+    """Minus the Hessian in the frame's coordinates, by central differences of the gradient."""
+    steps = _STEP * frame.root.T
+    above, below = np.split(evaluate(density, frame.centre + np.vstack([steps, -steps]), spec)[1], 2)
+    curvature = np.nan_to_num((below - above) @ frame.root / (2 * _STEP), posinf=0, neginf=0)
+    return (curvature + curvature.T) / 2
+
+
+def find_mode(density: LogDensity, frame: Frame, spec: Spec) -> Frame:
+    """Climb and whiten, and again while the new frame shows that the top is still some way off."""
+    for _ in range(4):
+        frame = Frame(climb(density, frame, 0.01), frame.root)
+        frame = Frame(frame.centre, frame.root @ inverse_root(curvature_in(density, frame, spec), 1e-4))
+        if np.abs(frame.root.T @ density(frame.centre)[1]).max() < 0.1:
+            break
+    return frame

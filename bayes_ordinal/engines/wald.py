@@ -1,0 +1,178 @@
+"""The Wald engine: the mode and the Hessian of the likelihood that NUTS uses."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayes_ordinal.core.threads import serial_blas
+from bayes_ordinal.engines.accuracy import with_exact_nodes
+from bayes_ordinal.engines.density import LIKELIHOOD, PENALISED, POSTERIOR, Density, sampled_effects
+from bayes_ordinal.engines.laplace import Laplace
+from bayes_ordinal.engines.mode import Frame, LogDensity, climb, curvature_in, first_guess, inverse_root
+from bayes_ordinal.engines.profile import linearise, named_values, profile_limits
+from bayes_ordinal.engines.shaping import posterior_mode, to_non_centred
+from bayes_ordinal.errors import FitWarning, listing
+from bayes_ordinal.results.result import spec_of_model
+from bayes_ordinal.results.wald_fit import Approximated, WaldFit
+from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.separation import unbounded_directions
+from bayes_ordinal.spec.spec import Spec
+
+# Standard errors of standardised parameters: past the first, look for separation; past the second, nothing is known.
+_SUSPECT, _FLAT = 2.0, 50.0
+# In standard errors, how far from the mode the search may stop.
+_MOST_GRADIENT = 0.01
+
+
+def _objective(density: Density, effects: np.ndarray, free: np.ndarray) -> LogDensity:
+    return Laplace(density, np.append(free, effects), len(free)) if len(effects) else density
+
+
+@dataclass(frozen=True)
+class _Profile:
+    """Profiles when first asked, as most fits in a simulation never are. It holds no compiled code, so it pickles."""
+
+    spec: Spec
+    prior: bool
+    nodes: int
+    mode: Frame
+    effects: np.ndarray
+    found: dict = field(default_factory=dict)
+
+    def __call__(self, prob: float) -> dict[str, tuple[float, float]]:
+        if prob not in self.found:
+            density = Density.of(self.spec, PENALISED if self.prior else LIKELIHOOD)
+            # The upper limit of an sd needs more nodes than its estimate.
+            density = density.with_nodes(self.nodes if self.spec.integrated is None else self.nodes * 3 // 2)
+            with serial_blas():
+                self.found[prob] = profile_limits(
+                    self.spec, _objective(density, self.effects, self.mode.centre), self.mode, prob
+                )
+        return self.found[prob]
+
+
+def _maximise(density: Density, frame: Frame, effects: np.ndarray) -> tuple[Density, Frame, float, float]:
+    """The density with enough nodes, its mode, the distance left to go, and the least curvature in the last frame."""
+    spec = density.spec
+    for _ in range(5):
+        frame = Frame(climb(_objective(density, effects, frame.centre), frame, 0.003), frame.root)
+        density = with_exact_nodes(density, np.append(frame.centre, effects), frame.root)
+        objective = _objective(density, effects, frame.centre)
+        curvature = curvature_in(objective, frame, spec)
+        root = frame.root @ inverse_root(curvature, 1e-7)
+        step = root.T @ objective(frame.centre)[1]
+        close = np.linalg.norm(step) < 0.03
+        # A Newton step along a flat direction would go anywhere.
+        frame = Frame(
+            frame.centre + root @ step * (close and np.linalg.norm(root @ step) < 0.1), root if close else frame.root
+        )
+        if close:
+            break
+    left = np.linalg.norm(root.T @ objective(frame.centre)[1])
+    return density, Frame(frame.centre, root), float(left), np.linalg.eigvalsh(curvature)[0]
+
+
+def _flat_directions(spec: Spec, mode: Frame, unit: np.ndarray) -> np.ndarray:
+    """Name by direction. `unit` is a root in which the standardised parameters move by about 1."""
+    axes, errors, _ = np.linalg.svd(np.linalg.solve(unit, mode.root))
+    if errors[0] < _SUSPECT:
+        return np.empty((len(spec.layout.names), 0))
+    if (separated := unbounded_directions(spec)).size:
+        return separated
+    sizes = np.linalg.norm(linearise(spec, Frame(mode.centre, unit))[1], axis=1, keepdims=True)
+    moves = linearise(spec, Frame(mode.centre, unit @ axes))[1]
+    # A correlation of 1 or two touching thresholds are flat too, but there no parameter moves any more.
+    real = (errors > _FLAT) & (abs(moves * errors) > 10 * (sizes + 0.1)).any(axis=0)
+    return np.where(abs(moves) > 0.01 * sizes, moves, 0)[:, real]
+
+
+def _boundaries(spec: Spec, estimate: np.ndarray, root: np.ndarray, sizes: np.ndarray) -> list[str]:
+    """Findings for an sd of 0 or a correlation of 1. They get no standard error: their rows of `root` become 0."""
+    names, kinds, findings = np.array(spec.layout.names), spec.layout.kinds, []
+    if (zero := (kinds == "sd") & (estimate < 0.003 * sizes)).any():
+        estimate[zero], root[zero] = 0, 0
+        findings.append(
+            f"{listing(names[zero])} is estimated at 0, its boundary: the groups differ no more than chance would make "
+            "them. The other numbers are those of the model without it. model.fit() keeps the uncertainty about it."
+        )
+    if (one := (kinds == "cor") & (abs(estimate) > 0.999)).any():
+        root[one] = 0
+        findings.append(
+            f"{listing(names[one])} is estimated at its boundary. Use || for independent effects, or model.fit()."
+        )
+    return findings
+
+
+def estimate_mode(model: Any, prior: bool) -> WaldFit:
+    """`wald` without its warnings."""
+    spec = spec_of_model(model, "wald").with_observed_levels()
+    limits.at_most(
+        sampled_effects(spec), limits.SAMPLED_EFFECTS, "group effects for the Laplace approximation", "Use model.fit()."
+    )
+    with serial_blas():
+        density, guess = Density.of(spec, PENALISED if prior else LIKELIHOOD), first_guess(spec)
+        free = len(guess.centre) - sampled_effects(spec)
+        start, effects = Frame(guess.centre[:free], guess.root[:free, :free]), np.empty(0)
+        unit = start.root * np.sqrt(spec.frequency.sum() / spec.link.variance / 2)
+        if spec.explicit:
+            shaped, mode = posterior_mode(density.with_emphasis(POSTERIOR))
+            centre, effects = np.split(to_non_centred(shaped, mode.centre), [free])
+            moved = np.array([to_non_centred(shaped, mode.centre + step)[:free] for step in mode.root.T / 100]) - centre
+            start = Frame(centre, np.linalg.cholesky(moved.T @ moved) * 100)
+        density, mode, left, least = _maximise(density, start, effects)
+
+        approximated = Approximated(effects, np.empty((0, free)), np.empty((0, 0)))
+        if spec.explicit:
+            _, _, inner, response = Laplace(density, np.append(mode.centre, effects), free).expand(mode.centre)
+            approximated = Approximated(inner.centre[free:], response @ mode.root, inner.root[free:])
+        loglik = _objective(density.with_emphasis(LIKELIHOOD), approximated.mode, mode.centre)(mode.centre)[0]
+        flat = np.empty((len(spec.layout.names), 0)) if prior else _flat_directions(spec, mode, unit)
+
+    estimate, root = linearise(spec, mode)
+    findings = _boundaries(spec, estimate, root, named_values(spec, np.ones(free)))
+    converged = bool(left < _MOST_GRADIENT and least > -1e-4 and np.isfinite(loglik))
+    if not converged:
+        reason = (
+            f"the gradient is still {left:.2g} standard errors"
+            if least > -1e-4
+            else "the Hessian is not negative definite"
+        )
+        findings.append(
+            f"The search did not converge ({reason}), so no standard errors are given. "
+            "Simplify the model, or use model.fit()."
+        )
+    profile = _Profile(spec, prior, density.nodes, mode, approximated.mode)
+    return WaldFit(
+        model,
+        spec,
+        estimate,
+        root,
+        flat,
+        converged,
+        None,
+        tuple(findings),
+        float(loglik),
+        prior,
+        free,
+        density.nodes,
+        approximated,
+        profile,
+    )
+
+
+def wald(model: Any, *, prior: bool = False) -> WaldFit:
+    """Maximum likelihood with the group effects integrated out, as R's `clmm` gives it.
+
+    With `prior=True` it maximises likelihood times the model's priors, which stays finite on sparse data.
+    A `FitWarning` tells of separation, an sd at 0, or a search that failed.
+
+    >>> model = bo.Model("rating ~ temp + contact + (1 | judge)", bo.datasets.load("wine"))
+    >>> bo.wald(model).summary().loc["temp[warm]", ["estimate", "std_error"]].round(2).tolist()
+    [3.06, 0.6]
+    """
+    result = estimate_mode(model, bool(prior))
+    for problem in result.problems:
+        warnings.warn(problem, FitWarning, stacklevel=2)
+    return result

@@ -1,0 +1,161 @@
+"""What Wald and GEE results share: an estimate, its covariance, and the delta method."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayes_ordinal.errors import InputError, listing
+from bayes_ordinal.results.result import SCALES, Result, Scale, Summary, tails
+from bayes_ordinal.results.table import Table
+from bayes_ordinal.spec.layout import Parameters
+from bayes_ordinal.spec.statement import empty_levels, rows_used
+
+# In standard errors.
+STEP = 1e-4
+# Along a direction that the data do not bound: far enough to come back from where the search stopped.
+_LEAP = 30.0
+
+
+def _quantile(prob: float, df: float | None) -> float:
+    return special.ndtri(tails(prob)[1]) if df is None else special.stdtrit(df, tails(prob)[1])
+
+
+def two_sided_p(z: np.ndarray, df: float | None = None) -> np.ndarray:
+    return 2 * (special.ndtr(-abs(z)) if df is None else special.stdtr(df, -abs(z)))
+
+
+def _wald_columns(estimate: np.ndarray, std_error: np.ndarray, prob: float, df: float | None) -> dict[str, np.ndarray]:
+    reach = _quantile(prob, df) * std_error
+    with np.errstate(all="ignore"):
+        z, lower, upper = estimate / std_error, estimate - reach, estimate + reach
+        ratios = {"odds_ratio": np.exp(estimate), "odds_ratio_lower": np.exp(lower), "odds_ratio_upper": np.exp(upper)}
+    return {
+        "estimate": estimate,
+        "std_error": std_error,
+        "lower": lower,
+        "upper": upper,
+        "z": z,
+        "p": two_sided_p(z, df),
+    } | ratios
+
+
+def wald_table(estimate: Any, std_error: Any, *, prob: float = 0.95) -> Table:
+    """z, p, the interval, and the odds ratio with its interval, from log odds ratios and their standard errors.
+
+    >>> bo.wald_table(-0.70, 0.24).round(3).loc[0, ["z", "odds_ratio"]].tolist()
+    [-2.917, 0.497]
+    """
+    if isinstance(estimate, dict):
+        estimate = pd.Series(estimate)
+    index = estimate.index if isinstance(estimate, pd.Series) else None
+    if index is not None and isinstance(std_error, dict | pd.Series):
+        std_error = pd.Series(std_error).reindex(index)
+    try:
+        values, errors = np.broadcast_arrays(np.atleast_1d(np.asarray(estimate, float)), np.asarray(std_error, float))
+    except (TypeError, ValueError):
+        raise InputError("Give numbers, with one standard error for each estimate.") from None
+    if values.ndim > 1 or not (np.isfinite(values + errors) & (errors > 0)).all():
+        raise InputError("Give a list of finite estimates, each with a standard error above 0.")
+    table = Table(_wald_columns(values, errors, prob, None), index=index)
+    note = "Odds ratios hold for logit coefficients only: conditional from a mixed model, population-averaged from GEE."
+    return table.captioned([f"Wald tests and {prob * 100:g}% intervals."], [note])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DeltaResult(Result):
+    """Its sets of parameters are the estimate, and then pairs that step either way along each direction.
+
+    Arrays go by the names of the layout. Whatever changes along a `flat` direction gets no number at all.
+    """
+
+    estimate: np.ndarray
+    root: np.ndarray  # name x direction; times its transpose, the covariance
+    flat: np.ndarray  # name x direction that the data do not bound
+    converged: bool
+    df: float | None  # of the t reference; None for the normal
+    findings: tuple[str, ...]  # reasons for doubt, other than the flat directions
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """Set by name."""
+        steps = np.hstack([_LEAP * self.flat, STEP * self.root]).T
+        return self.estimate + np.vstack(
+            [np.zeros_like(self.estimate), np.stack([steps, -steps], axis=1).reshape(-1, len(self.estimate))]
+        )
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return self.spec.layout.unflatten(self.vectors)
+
+    def on_scale(self, values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
+        """The estimate and its standard error, on the scale of the interval."""
+        with np.errstate(all="ignore"):
+            # A probability that rounds to 0 or 1 keeps a finite logit.
+            values = SCALES[scale][0](values.clip(1e-300, 1 - 1e-16) if scale == "logit" else values)
+            leaps, steps = np.split(values[1:], [2 * self.flat.shape[1]])
+            error = np.sqrt((((steps[::2] - steps[1::2]) / (2 * STEP)) ** 2).sum(axis=0))
+            bounded = (abs(leaps - values[0]) <= 0.01 + 1e-6 * abs(values[0])).all(axis=0)
+        return np.where(bounded, values[0], np.nan), np.where(bounded & self.converged, error, np.nan)
+
+    def summarise(self, values: np.ndarray, scale: Scale = "identity", prob: float = 0.95) -> Summary:
+        (centre, error), back = self.on_scale(values, scale), SCALES[scale][1]
+        estimate, reach = back(centre), _quantile(prob, self.df) * error
+        slope = {"identity": 1, "log": estimate, "logit": estimate * (1 - estimate)}[scale]
+        with np.errstate(over="ignore"):
+            return Summary(estimate, error * slope, back(centre - reach), back(centre + reach))
+
+    def p_value(self, values: np.ndarray, scale: Scale, null: float) -> np.ndarray:
+        """Two-sided, against a value of the effect."""
+        centre, error = self.on_scale(values, scale)
+        with np.errstate(all="ignore"):
+            return two_sided_p((centre - SCALES[scale][0](null)) / error, self.df)
+
+    @property
+    def reported(self) -> np.ndarray:
+        """By name of the layout: whether this engine estimates it."""
+        return np.ones(len(self.estimate), bool)
+
+    @cached_property
+    def std_error(self) -> np.ndarray:
+        return np.where(self.flat.any(axis=1) | (not self.converged), np.nan, np.linalg.norm(self.root, axis=1))
+
+    @property
+    def cov(self) -> pd.DataFrame:
+        """The covariance of the estimates, on the scale of the summary."""
+        names = np.array(self.spec.layout.names)[self.reported]
+        root = np.where(np.isnan(self.std_error)[:, None], np.nan, self.root)[self.reported]
+        return pd.DataFrame(root @ root.T, index=names, columns=names)
+
+    @cached_property
+    def problems(self) -> list[str]:
+        names = [name for name, row in zip(self.spec.layout.names, self.flat, strict=True) if row.any()]
+        unbounded = (
+            f"The data do not bound {listing(names)} (separation, or too little information), so no estimate or "
+            "interval is given. Merge sparse levels, or use a prior: model.fit() or bo.wald(model, prior=True)."
+        )
+        return [unbounded] * bool(names) + list(self.findings)
+
+    def wald_columns(self, prob: float) -> pd.DataFrame:
+        """The summary's numbers. Only a logit coefficient that no scale effect divides is an odds ratio."""
+        spec = self.spec
+        columns = _wald_columns(np.where(self.flat.any(axis=1), np.nan, self.estimate), self.std_error, prob, self.df)
+        for name in [name for name in columns if name.startswith("odds_ratio")]:
+            ratios = np.where(np.isin(spec.layout.kinds, ("beta", "nominal")), columns.pop(name), np.nan)
+            if spec.link.name == "logit" and spec.design.scale is None:
+                columns[name] = ratios
+        return pd.DataFrame(columns, index=pd.Index(spec.layout.names, name="parameter"))[self.reported]
+
+    def closing_notes(self) -> list[str]:
+        """The rows, any levels that were left out, and the warnings."""
+        left_out = [level for level in empty_levels(self.model.spec) if level not in self.spec.levels]
+        empty = [f"No row has the level {listing(left_out)}, so only the observed levels are fitted."] * bool(left_out)
+        return [
+            f"Rows: {rows_used(self.spec)}.",
+            *self.spec.notes,
+            *empty,
+            *(f"Warning: {text}" for text in self.problems),
+        ]

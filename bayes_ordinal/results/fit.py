@@ -1,0 +1,176 @@
+"""A posterior."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_ordinal.errors import listing
+from bayes_ordinal.results.group_effects import draw_group_effects
+from bayes_ordinal.results.result import Effects, Result, Scale, Summary, coefficient_meaning, tails
+from bayes_ordinal.results.table import Table
+from bayes_ordinal.spec.layout import Parameters, variable_name
+from bayes_ordinal.spec.separation import unbounded
+from bayes_ordinal.spec.statement import empty_levels, rows_used, setting
+
+MOST_R_HAT = 1.01
+LEAST_ESS = 400
+# Above this many values, the effects that were integrated out are drawn when needed and not stored.
+MOST_STORED = 25_000_000
+_CHUNK = 2**22
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a posterior was made. The quadrature's error is the sd, over draws, of its error in the log-likelihood."""
+
+    route: str  # "integrated" or "explicit"
+    seed: int
+    tune: int
+    target_accept: float
+    nodes: int | None = None
+    quadrature_error: float | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """The posterior that `Model.fit` returns. `idata` is its ArviZ DataTree.
+
+    >>> fit = bo.Model("pain ~ treatment + (1 | patient)", bo.datasets.load("pain")).fit(seed=1, progress=False)
+    >>> list(fit.summary().index)
+    ['none|mild', 'mild|moderate', 'moderate|severe', 'treatment[treatment]', 'sd(Intercept | patient)']
+    """
+
+    engine: ClassVar[str] = "NUTS"
+    idata: xr.DataTree
+    sampling: Sampling
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """Chain by draw by parameter, in the order of the summary."""
+        posterior, variables = self.idata["posterior"], self.spec.layout.variables
+        shape = (posterior.sizes["chain"], posterior.sizes["draw"])
+        return np.concatenate(
+            [posterior[key].values.reshape(*shape, len(v.names)) for key, v in variables.items()], axis=-1
+        )
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return self.spec.layout.unflatten(self.draws.reshape(-1, self.draws.shape[-1]))
+
+    def stored_effects(self) -> list[np.ndarray | None]:
+        """By grouping: draw by group by effect, or None if they are not in `idata`."""
+        stored = [self.idata["posterior"].get(variable_name(group, "u_")) for group in self.spec.groupings]
+        return [None if u is None else u.values.reshape(-1, *u.shape[2:]) for u in stored]
+
+    def effects(self, draws: np.ndarray) -> Effects:
+        """The groups' effects at some places among `parameters`: stored, or else drawn from the fit's seed."""
+        stored, seed = self.stored_effects(), self.sampling.seed
+        return tuple(
+            draw_group_effects(self.spec, self.parameters, stored, seed, draws) if u is None else u[draws]
+            for u in stored
+        )
+
+    def with_effects(self) -> Iterator[tuple[Parameters, Effects]]:
+        count, size = len(self.parameters.thresholds), max(1, _CHUNK // len(self.spec.y))
+        for start in range(0, count, size):
+            draws = np.arange(start, min(start + size, count))
+            yield self.parameters.take(draws), self.effects(draws)
+
+    def summarise(self, values: np.ndarray, scale: Scale = "identity", prob: float = 0.95) -> Summary:
+        with np.errstate(all="ignore"):
+            estimate = np.exp(np.log(values).mean(axis=0)) if scale == "log" else values.mean(axis=0)
+            return Summary(estimate, values.std(axis=0, ddof=1), *np.quantile(values, tails(prob), axis=0))
+
+    @cached_property
+    def divergences(self) -> int:
+        return int(self.idata["sample_stats"]["diverging"].values.sum())
+
+    def _diagnostic(self, name: str, **options: Any) -> np.ndarray:
+        from arviz_stats.base import array_stats
+
+        draws = np.ascontiguousarray(self.draws.transpose(2, 0, 1))
+        if name == "rhat" and draws.shape[1] == 1:
+            # ArviZ needs two chains; the halves of one still show a drift.
+            draws = draws[..., : draws.shape[2] // 2 * 2].reshape(len(draws), 2, -1)
+        with np.errstate(all="ignore"):
+            return getattr(array_stats, name)(draws, **options)
+
+    @cached_property
+    def ess_bulk(self) -> np.ndarray:
+        return self._diagnostic("ess", method="bulk")
+
+    @cached_property
+    def ess_tail(self) -> np.ndarray:
+        return self._diagnostic("ess", method="tail", prob=(0.05, 0.95))
+
+    @cached_property
+    def r_hat(self) -> np.ndarray:
+        return self._diagnostic("rhat")
+
+    @cached_property
+    def sampling_problems(self) -> list[str]:
+        """Divergences, high R-hat and low ESS, each with what to do."""
+        names, (chains, draws, _), found = np.array(self.spec.layout.names), self.draws.shape, []
+        longer = f"Fit again with draws={max(1000, 4 * draws)}{', chains=4' * (chains < 4)}"
+        if self.divergences:
+            smaller_steps = "fit again with target_accept=0.99, " * (self.sampling.target_accept < 0.99)
+            found.append(
+                f"{self.divergences:,} of {chains * draws:,} draws diverged, so the posterior may be biased. "
+                f"To mend it, {smaller_steps}give tighter priors, or simplify the model."
+            )
+        if (high := ~(self.r_hat <= MOST_R_HAT)).any():
+            found.append(
+                f"The chains disagree: R-hat is up to {self.r_hat.max():.3f}, above {MOST_R_HAT}, for "
+                f"{listing(names[high], 4)}. {longer}."
+            )
+        if (low := ~(self.ess_bulk >= LEAST_ESS)).any():
+            found.append(
+                f"The effective sample size (ESS) is as low as {self.ess_bulk.min():.0f}, below {LEAST_ESS}, for "
+                f"{listing(names[low], 4)}, so those numbers are noisy. {longer}."
+            )
+        return found
+
+    @cached_property
+    def problems(self) -> list[str]:
+        """All that `Model.fit` warns of."""
+        found = list(self.sampling_problems)
+        if names := unbounded(self.spec.with_observed_levels()):
+            found.append(
+                f"The data do not bound {listing(names)} (separation): only the prior does. "
+                "Report the direction, and choose that prior with care or merge sparse levels."
+            )
+        return found
+
+    def summary(self, prob: float = 0.95) -> Table:
+        """Each parameter's posterior mean, sd and equal-tailed interval, with its effective sample sizes and R-hat."""
+        spec, (chains, draws, size) = self.spec, self.draws.shape
+        columns = self.summarise(self.draws.reshape(-1, size), prob=prob)._asdict()
+        columns |= {"ess_bulk": self.ess_bulk, "ess_tail": self.ess_tail, "r_hat": self.r_hat}
+        route = self.sampling.route
+        if spec.groupings:
+            route = (
+                "group effects sampled"
+                if self.sampling.nodes is None
+                else (
+                    f"{spec.groupings[spec.integrated or 0].name} effects integrated out with "
+                    f"{self.sampling.nodes} nodes (error {self.sampling.quadrature_error:.1g})"
+                )
+            )
+        run = f"{chains} chains of {draws:,} draws, {self.divergences:,} divergences, seed {self.sampling.seed}"
+        notes = [f"Rows: {rows_used(spec)}.", f"NUTS: {run}{f'; {route}' * bool(spec.groupings)}.", *spec.notes]
+        if empty := empty_levels(spec):
+            notes.append(f"No row has the level {listing(empty)}; the prior places its thresholds.")
+        caption = [
+            f"Posterior means, sds and {prob * 100:g}% intervals for {spec.formula}",
+            setting(spec),
+            coefficient_meaning(spec),
+        ]
+        return Table(columns, index=pd.Index(spec.layout.names, name="parameter")).captioned(
+            caption, notes + [f"Warning: {problem}" for problem in self.problems],
+            target="conditional", link=spec.link.name, divergences=self.divergences,
+        )  # fmt: skip

@@ -1,0 +1,43 @@
+"""A DataFrame that says what its numbers mean."""
+
+import html
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+
+def _number(value: float) -> str:
+    size = abs(value)
+    return f"{value:.3g}" if 0 < size < 0.001 or size >= 1e7 else f"{value:.{3 if size < 1000 else 0}f}"
+
+
+class Table(pd.DataFrame):
+    """Prints with `attrs["caption"]` above it and `attrs["notes"]` below, each a list of lines."""
+
+    @property
+    def _constructor(self) -> type:
+        return Table
+
+    def captioned(self, caption: Iterable[str], notes: Iterable[str] = (), **facts: Any) -> "Table":
+        """Set the lines, and any other `attrs` such as the target and the scale."""
+        self.attrs = {"caption": list(caption), "notes": list(notes), **facts}
+        return self
+
+    def _formats(self) -> dict[str, Any]:
+        counts = {name: "{:.0f}".format for name in ("ess_bulk", "ess_tail") if name in self.columns}
+        rows = max(pd.get_option("display.max_rows") or len(self), 100)
+        return {"float_format": _number, "formatters": counts, "na_rep": "", "max_rows": rows}
+
+    def __repr__(self) -> str:
+        caption, notes = (
+            [textwrap.fill(line, 110) for line in self.attrs.get(key, [])] for key in ("caption", "notes")
+        )
+        return "\n".join([*caption, self.to_string(**self._formats()), *notes])
+
+    def _repr_html_(self) -> str:
+        caption, notes = ("<br>".join(map(html.escape, self.attrs.get(key, []))) for key in ("caption", "notes"))
+        # The classes keep MathJax from reading "$5 to $10" as a formula.
+        body = f"<p>{caption}</p>{self.to_html(border=0, **self._formats())}<p>{notes}</p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -1,0 +1,148 @@
+"""Check a formula, a table and the options, and make a Spec of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.core.links import link_named
+from bayes_ordinal.errors import InputError, listing
+from bayes_ordinal.spec.design import Encoder, encode_all
+from bayes_ordinal.spec.formula import one_sided, parse
+from bayes_ordinal.spec.layout import RESERVED, Layout
+from bayes_ordinal.spec.levels import as_factor, code_outcome, is_numeric
+from bayes_ordinal.spec.priors import Prior
+from bayes_ordinal.spec.spec import Spec, unit_of
+from bayes_ordinal.spec.standardise import assign_priors, standardise
+from bayes_ordinal.spec.table import coding_orders, select, whole_numbers
+from bayes_ordinal.spec.terms import read_terms, uses
+
+_MOST_VISITS = 30
+
+
+def _usable_rows(
+    source: pd.DataFrame, needed: list[str], counts: dict[str, np.ndarray]
+) -> tuple[np.ndarray, dict[str, int]]:
+    """The places of the complete rows, and the count of the others under the first reason that applies."""
+    reasons = {f"missing {name}": source[name].isna().to_numpy() for name in needed}
+    reasons |= {f"{name} of 0": values == 0 for name, values in counts.items()}
+    keep, left_out = np.ones(len(source), bool), {}
+    for reason, rows in reasons.items():
+        if count := int((keep & rows).sum()):
+            left_out[reason] = count
+            keep &= ~rows
+    if not keep.any():
+        found = ", ".join(f"{count:,} with {reason}" for reason, count in left_out.items())
+        raise InputError(f"No rows are left to fit: {found}. Fill in those columns or leave them out of the model.")
+    return np.flatnonzero(keep), left_out
+
+
+def varies_within(values: pd.Series, groups: np.ndarray) -> bool:
+    """Whether any group holds more than one value."""
+    codes = pd.factorize(values)[0]
+    last = np.empty(groups.max() + 1, int)
+    last[groups] = codes
+    return bool((last[groups] != codes).any())
+
+
+def _default_time(rows: pd.DataFrame, predictors: list[str], groups: np.ndarray) -> str | None:
+    varying = [name for name in predictors if varies_within(rows[name], groups)]
+    if len(varying) != 1:
+        return None
+    codes, visits = pd.factorize(rows[varying[0]])
+    return varying[0] if len(visits) <= _MOST_VISITS and pd.Index(groups * len(visits) + codes).is_unique else None
+
+
+def _check_groups(encoder: Encoder, codes: tuple[np.ndarray, ...], copies: np.ndarray, column: str | None) -> None:
+    unit = unit_of(encoder.groupings)
+    if column is not None:
+        if unit is None:
+            raise InputError("group_weights= repeats whole groups, but the formula has no group term. Use weights=.")
+        if varies_within(pd.Series(copies), codes[unit]):
+            raise InputError(
+                f"group_weights= needs one value for each {encoder.groupings[unit].name!r}, but {column!r} varies "
+                "within them. To repeat single rows, use weights=."
+            )
+    for place, group in enumerate(encoder.groupings):
+        if group.name in RESERVED:
+            raise InputError(
+                f"The group column {group.name!r} has a name that the results use for themselves. Rename it."
+            )
+        if len(group.labels) < 2 and not (place == unit and copies[0] > 1):
+            raise InputError(
+                f"There is only one {group.name!r} ({listing(group.labels)}), so the spread between groups cannot be "
+                "estimated. Leave its group term out."
+            )
+        if group.name in encoder.factors and group.name in encoder.fixed.terms:
+            raise InputError(
+                f"{group.name!r} is both a factor and a group term, which say the same thing. Keep one of them."
+            )
+
+
+def _mapping(value: Any, argument: str, example: str) -> dict:
+    if not isinstance(value, Mapping | None):
+        raise InputError(f"{argument}= takes a dict such as {example}, not {value!r}.")
+    return dict(value or {})
+
+
+def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
+    """`options` holds every keyword argument of Model."""
+    parts, link = parse(formula), link_named(options["link"])
+    reference = _mapping(options["reference"], "reference", "{'treatment': 'control'}")
+    given_priors = _mapping(options["priors"], "priors", "{'age': 'normal(0, 0.1)'}")
+    terms = {"x": read_terms(parts.fixed), "offset": read_terms(" + ".join(["1", *parts.offsets]))}
+    terms |= {
+        key: [] if options[key] is None else read_terms(one_sided(options[key], key)) for key in ("nominal", "scale")
+    }
+    bars = [(bar, read_terms(bar.effects)) for bar in parts.bars]
+    used = uses(term for part in [*terms.values(), *(effects for _, effects in bars)] for term in part)
+    ids = [name for bar in parts.bars for name in bar.columns]
+    if parts.outcome in used.columns + ids:
+        raise InputError(f"The outcome {parts.outcome!r} also stands on the right of the formula. Remove it there.")
+
+    counted = {key: options[key] for key in ("weights", "group_weights") if options[key] is not None}
+    time = options["time"]
+    for key, name in (counted | {"time": time}).items():
+        if not isinstance(name, str | None):
+            raise InputError(f"{key}= takes the name of a column. Add the values to the data and give that name.")
+    needed = list(dict.fromkeys([parts.outcome, *used.columns, *ids, *counted.values()]))
+    source = select(data, needed + ([time] if time is not None else []))
+    ratings, notes = code_outcome(source[parts.outcome], options["levels"])
+    source[parts.outcome] = ratings
+    counts = {key: whole_numbers(source[name], key) for key, name in counted.items()}
+    places, left_out = _usable_rows(source, needed, {counted[key]: values for key, values in counts.items()})
+    weights, copies = (
+        counts[key][places] if key in counts else np.ones(len(places)) for key in ("weights", "group_weights")
+    )
+
+    rows, levels, y = source.iloc[places], tuple(ratings.categories.tolist()), ratings.codes[places].astype(np.int64)
+    by_level = np.bincount(y, weights * copies, len(levels))
+    if np.count_nonzero(by_level) < 2:
+        raise InputError(
+            f"Every rating of {parts.outcome!r} in the rows used is {listing([levels[y[0]]])}. "
+            "A model needs at least two observed levels: check the column and the rows."
+        )
+    encoder, design, codes = encode_all(rows, terms, bars, used, coding_orders(rows, used, reference))
+    _check_groups(encoder, codes, copies, options["group_weights"])
+    if len(set(names := Layout(levels, encoder).names)) < len(names):
+        raise InputError(f"Two parameters would share a name among {listing(names, 20)}. Rename a column or a level.")
+    priors = assign_priors(encoder, given_priors)
+    scaling = standardise(encoder, design, by_level, weights * copies, options["thresholds"], priors)
+
+    if time is None and (unit := unit_of(encoder.groupings)) is not None:
+        time = _default_time(rows, used.columns, codes[unit])
+    for name in {*encoder.factors, *([time] if time is not None else [])}:
+        if not is_numeric(source[name]):
+            source[name] = as_factor(source[name])
+    settled = dict(options) | {
+        "levels": list(levels),
+        "reference": {name: encoder.factors[name][0] for name in reference},
+        "priors": {key: str(Prior.parse(prior)) for key, prior in given_priors.items()},
+    }
+    return Spec(
+        formula=formula, options=settled, source=source, used=places, left_out=left_out,
+        notes=(*getattr(data, "attrs", {}).get("notes", ()), *notes), outcome=parts.outcome, levels=levels, link=link,
+        time=time, y=y, weights=weights, copies=copies, encoder=encoder, design=design, codes=codes,
+        priors=tuple(priors), scaling=scaling,
+    )  # fmt: skip

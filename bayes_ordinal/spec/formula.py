@@ -1,0 +1,90 @@
+"""Split an lme4-style formula into the parts that formulaic reads."""
+
+import re
+from typing import NamedTuple
+
+from bayes_ordinal.errors import InputError
+
+_EXAMPLE = "'pain ~ treatment + visit + (1 | patient)'"
+_QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|'[^']*'")
+
+
+class Bar(NamedTuple):
+    """A group term: `effects` vary over the groups that `columns` form together."""
+
+    effects: str
+    columns: tuple[str, ...]
+    correlated: bool
+
+
+class Formula(NamedTuple):
+    outcome: str
+    fixed: str
+    offsets: tuple[str, ...]
+    bars: tuple[Bar, ...]
+
+
+def _outline(text: str) -> str:
+    """The text with all that stands in quotes or brackets blanked out, so that a search sees only the top level."""
+    depth, shown = 0, []
+    for character in _QUOTED.sub(lambda match: "_" * len(match[0]), text):
+        depth -= character in ")]}"
+        shown.append(character if depth == 0 else "_")
+        depth += character in "([{"
+        if depth < 0:
+            break
+    if depth:
+        raise InputError(f"The brackets in {text.strip()!r} do not match. A formula looks like {_EXAMPLE}.")
+    return "".join(shown)
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """`re.split` at the top level."""
+    edges = [0, *(edge for match in re.finditer(separator, _outline(text)) for edge in match.span()), len(text)]
+    return [text[start:stop].strip() for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def _column(text: str, role: str) -> str:
+    if not text or re.search(r"[()+*|~]", _outline(text)):
+        raise InputError(
+            f"The {role} must be the name of a column, not {text!r}. Add it to the data as a column first."
+        )
+    return text.strip("`")
+
+
+def _bars(inside: str) -> list[Bar]:
+    sides = _split(inside, r"\|\|?")
+    if len(sides) != 2 or not all(sides):
+        raise InputError(f"Cannot read the group term '({inside})'. Write it as (1 | patient) or (1 + week | patient).")
+    bars, columns = [], []
+    for level in _split(sides[1], "/"):
+        columns += [_column(name, "group") for name in _split(level, ":")]
+        bars.append(Bar(sides[0], tuple(columns), "||" not in _outline(inside)))
+    return bars
+
+
+def parse(formula: str) -> Formula:
+    """`(1 | site/patient)` becomes a term for `site` and one for `site:patient`."""
+    sides = _split(formula, "~") if isinstance(formula, str) else []
+    if len(sides) != 2 or not all(sides):
+        raise InputError(
+            f"A formula is text with an outcome, one ~ and predictors, such as {_EXAMPLE}; got {formula!r}."
+        )
+    fixed, offsets, bars = [], [], []
+    for signed in filter(None, _split(sides[1], r"(?=[+-])")):
+        term = signed.removeprefix("+").strip()
+        if re.fullmatch(r"\(_*\)", _outline(term)) and "|" in _outline(term[1:-1]):
+            bars += _bars(term[1:-1])
+        elif re.fullmatch(r"offset\(_*\)", _outline(term)):
+            offsets.append(f"I({term.removeprefix('offset(')}")
+        else:
+            fixed.append(signed)
+    return Formula(_column(sides[0], "outcome"), " ".join(fixed) or "1", tuple(offsets), tuple(bars))
+
+
+def one_sided(formula: str, argument: str) -> str:
+    """The terms of a formula such as "~ treatment"."""
+    sides = _split(formula, "~") if isinstance(formula, str) else []
+    if not sides or any(sides[:-1]) or not sides[-1]:
+        raise InputError(f"{argument}= takes a one-sided formula such as '~ treatment', not {formula!r}.")
+    return sides[-1]

@@ -1,0 +1,125 @@
+"""The order of the outcome's levels, and of a factor's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from natsort import natsorted, ns
+
+from bayes_ordinal.errors import InputError, listing
+from bayes_ordinal.spec import limits
+
+
+def plain(value: Any) -> Any:
+    """A level as a Python value. A whole float is an int, as one missing value turns a column of codes into floats."""
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _key(value: Any) -> str:
+    return " ".join(str(plain(value)).split()).casefold()
+
+
+def match_levels(values: Sequence, levels: Sequence) -> np.ndarray:
+    """Each value's place among the levels, or -1. Failing an exact match, case, spaces and type do not count."""
+    exact = {str(plain(level)): place for place, level in enumerate(levels)}
+    loose: dict[str, int] = {}
+    for place, level in enumerate(levels):
+        loose[_key(level)] = -1 if _key(level) in loose else place
+    return np.array([exact.get(str(plain(value)), loose.get(_key(value), -1)) for value in values], int)
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def rows_of(column: pd.Series, chosen: Any) -> str:
+    """Where some values stand, by the DataFrame's index."""
+    rows = column.index[np.asarray(chosen)]
+    return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows.tolist(), 5)}"
+
+
+def as_factor(column: pd.Series) -> pd.Categorical:
+    """The column with the levels that it holds: in a Categorical's own order, else in natural order."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, places = pd.factorize(column.array.codes, sort=True)
+        missing = int(len(places) > 0 and places[0] < 0)
+        codes, levels = codes - missing, column.array.categories[places[missing:]]
+    elif column.dtype.kind in "biufMm":
+        codes, levels = pd.factorize(column, sort=True)
+    else:
+        codes, found = pd.factorize(column)
+        numbers = pd.api.types.infer_dtype(found) in ("integer", "floating", "mixed-integer-float")
+        order = np.array(
+            natsorted(range(len(found)), key=lambda i: found[i] if numbers else str(found[i]), alg=ns.IGNORECASE), int
+        )
+        codes, levels = np.append(np.argsort(order), -1)[codes], found[order]
+    if levels.dtype.kind not in "iMm" or not isinstance(levels.dtype, np.dtype):
+        levels = pd.Index([plain(level) for level in levels], tupleize_cols=False)
+    return pd.Categorical.from_codes(codes, levels, validate=False)
+
+
+def _refuse_stray_codes(column: pd.Series, codes: np.ndarray, counts: np.ndarray) -> None:
+    """Refuse codes such as 99 or -9, which lie far outside the run of the others and usually mean "missing"."""
+    gaps = np.diff(codes) / np.quantile(np.diff(codes), 0.5, method="lower")
+    for place in np.argsort(-gaps):
+        low_is_main = (
+            counts[: place + 1].sum() >= counts[place + 1 :].sum() if min(place, len(gaps) - 1 - place) else place > 0
+        )
+        main = np.arange(len(codes)) <= place if low_is_main else np.arange(len(codes)) > place
+        span = gaps[:place].sum() if low_is_main else gaps[place + 1 :].sum()
+        lone_negative = codes[place] < 0 <= codes[place + 1] and not low_is_main and place == 0 and gaps[place] >= 2
+        if lone_negative or gaps[place] >= max(4, span / 2):
+            stray, kept = [plain(code) for code in codes[~main]], [plain(code) for code in codes[main]]
+            raise InputError(
+                f"The outcome {column.name!r} holds {listing(stray)} ({rows_of(column, column.isin(stray))}), far from "
+                f"its other codes {listing(kept, 12)}. If that means missing, replace it with NaN; "
+                "if it is a rating, list every level in levels=."
+            )
+
+
+def _found_levels(column: pd.Series) -> list:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        if column.cat.ordered:
+            return list(column.cat.categories)
+        column = column.astype(object)
+    column = column.dropna().infer_objects()
+    counts = column.value_counts(sort=False)
+    limits.at_most(len(counts), limits.CATEGORIES, f"distinct values of the outcome {column.name!r}", _CONTINUOUS)
+    if not pd.api.types.is_numeric_dtype(column):
+        raise InputError(
+            f"The order of the outcome {column.name!r} is not known. Give levels=[...] from lowest to highest. "
+            f"The values found are {listing(natsorted(counts.index, key=str), 20)}."
+        )
+    counts = counts.sort_index()
+    codes = counts.index.to_numpy(float)
+    if len(codes) > 20 and np.any(codes * 2 % 1):
+        raise InputError(f"The outcome {column.name!r} has {len(codes)} distinct fractional values. {_CONTINUOUS}")
+    if len(codes) > 2:
+        _refuse_stray_codes(column, codes, counts.to_numpy())
+    return list(counts.index)
+
+
+_CONTINUOUS = "It looks continuous: group it into ordered categories, or use a linear mixed model."
+
+
+def code_outcome(column: pd.Series, declared: Sequence | None) -> tuple[pd.Categorical, list[str]]:
+    """The outcome as an ordered Categorical, and notes on the spellings that were merged."""
+    if isinstance(declared, str | set | frozenset | dict) or not (declared is None or np.iterable(declared)):
+        raise InputError(f"levels= takes a list from lowest to highest, such as ['none', 'mild'], not {declared!r}.")
+    levels = [plain(level) for level in (_found_levels(column) if declared is None else declared)]
+    limits.at_most(len(levels), limits.CATEGORIES, f"levels of the outcome {column.name!r}", _CONTINUOUS)
+    if len(set(map(str, levels))) < len(levels) or any(pd.isna(level) for level in levels):
+        raise InputError(f"levels= must name each level once, and no missing value; got {listing(levels, 20)}.")
+    codes, values = pd.factorize(column)
+    places = match_levels(values, levels)
+    outside = np.append(places < 0, False)[codes]
+    if outside.any():
+        raise InputError(
+            f"The outcome {column.name!r} holds {listing(map(plain, values[places < 0]))} ({rows_of(column, outside)}), "
+            f"which is not among the levels {listing(levels, 20)}. Correct it, blank it, or add it to levels=."
+        )
+    merged = [f"{v!r} as {levels[p]!r}" for v, p in zip(values, places, strict=True) if str(plain(v)) != str(levels[p])]
+    notes = [f"Spellings of {column.name} were merged: {', '.join(merged)}."] if merged else []
+    return pd.Categorical.from_codes(np.append(places, -1)[codes], levels, ordered=True), notes
