@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import plot as plot
 from .engines.wald import wald as wald
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
