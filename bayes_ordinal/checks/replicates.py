@@ -1,0 +1,115 @@
+"""Ratings that a fitted model could have given, as codes by replicate and row, in chunks to join on the first axis.
+
+The rows are those of `unweighted(result.spec)`: the rows used, each repeated as often as its weights say. A Fit uses
+evenly spaced draws, and a Wald result its estimates. Groupings other than the patients keep their fitted effects.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.checks.history import chances_given_earlier, node_count
+from bayes_ordinal.errors import InputError
+from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.group_effects import Known, draw_group_effects
+from bayes_ordinal.results.result import Result
+from bayes_ordinal.results.wald_fit import WaldFit
+from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.layout import Parameters
+from bayes_ordinal.spec.predictor import cuts, group_shift
+from bayes_ordinal.spec.spec import Spec
+
+_MOST_RATINGS = 5_000_000
+_CHUNK = 2**21
+# Each set of parameters costs `given_earlier` a pass over rows, nodes and categories; sets are reused beyond this.
+_PASSES, _FEWEST_SETS, _MOST_SETS = 2**26, 20, 200
+
+
+def unweighted(spec: Spec) -> Spec:
+    """The same data with a row for every rating, and a group of its own for every copy of a patient."""
+    if (spec.frequency == 1).all():
+        return spec
+    limits.at_most(int(spec.frequency.sum()), _MOST_RATINGS, "weighted ratings to replicate", "Use a sample of them.")
+    times = spec.frequency.astype(int)
+    rows = np.repeat(np.arange(len(times)), times)
+    long = replace(spec.with_rows(rows), weights=np.ones(len(rows)), copies=np.ones(len(rows)))
+    if spec.unit is None or (spec.copies == 1).all():
+        return long
+    copies, codes, groupings = spec.group_copies(spec.unit).astype(int), list(long.codes), list(spec.groupings)
+    copy = (np.arange(len(rows)) - (np.cumsum(times) - times)[rows]) % copies[codes[spec.unit]]
+    codes[spec.unit] = (np.cumsum(copies) - copies)[codes[spec.unit]] + copy
+    groupings[spec.unit] = replace(groupings[spec.unit], labels=pd.RangeIndex(copies.sum()))
+    return replace(long, codes=tuple(codes), encoder=replace(spec.encoder, groupings=tuple(groupings)))
+
+
+def thinned(result: Result, count: int) -> tuple[Parameters, Known]:
+    """`count` sets of parameters, with the effects of each grouping that is not integrated out."""
+    spec = result.spec
+    if isinstance(result, Fit):
+        draws = np.linspace(0, len(result.parameters.thresholds) - 1, count).round().astype(int)
+        stored = result.stored_effects()
+        known = [u[draws] if u is not None and place in spec.explicit else None for place, u in enumerate(stored)]
+        return result.parameters.take(draws), known
+    if not isinstance(result, WaldFit):
+        raise InputError("Only a whole model can replicate ratings, and GEE has none. Use model.fit() or bo.wald.")
+    modes = [frame.to_numpy() for frame in result.modes.values()] if spec.explicit else [None] * len(spec.groupings)
+    known = [np.broadcast_to(u, (count, *u.shape)) if at in spec.explicit else None for at, u in enumerate(modes)]
+    return result.parameters.take(np.zeros(count, int)), known
+
+
+def _some(known: Known, sets: slice) -> list[np.ndarray | None]:
+    return [None if u is None else u[sets] for u in known]
+
+
+def _chunks(spec: Spec, result: Result, count: int) -> Iterator[tuple[Parameters, list]]:
+    (parameters, known), size = thinned(result, count), max(1, _CHUNK // (len(spec.y) * len(spec.levels)))
+    for start in range(0, count, size):
+        yield parameters.take(slice(start, start + size)), _some(known, slice(start, start + size))
+
+
+def _draw(cumulative: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    return (rng.random((count, cumulative.shape[-2], 1)) > cumulative).sum(axis=-1)
+
+
+def _rate(spec: Spec, parameters: Parameters, effects: Known, rng: np.random.Generator) -> np.ndarray:
+    arguments = cuts(parameters, spec.design, group_shift(spec.design, spec.codes, effects))
+    return _draw(spec.link.cdf(arguments), len(arguments), rng)
+
+
+def same_patients(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Each patient keeps an effect drawn given all of their own ratings."""
+    spec = unweighted(result.spec)
+    for parameters, effects in _chunks(spec, result, count):
+        if spec.integrated is not None:
+            sets, seed = np.arange(len(parameters.thresholds)), int(rng.integers(2**63))
+            effects[spec.integrated] = draw_group_effects(spec, parameters, effects, seed, sets)
+        elif spec.unit is not None:
+            effects[spec.unit] = effects[spec.unit].repeat(result.spec.group_copies(spec.unit).astype(int), axis=1)
+        yield _rate(spec, parameters, effects, rng)
+
+
+def new_patients(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Each patient is replaced by a new one with the same predictors and visits."""
+    spec = unweighted(result.spec)
+    for parameters, effects in _chunks(spec, result, count):
+        if spec.unit is not None:
+            root = parameters.roots[spec.unit]
+            v = rng.standard_normal((len(root), len(spec.groupings[spec.unit].labels), root.shape[-1]))
+            effects[spec.unit] = v @ root.mT
+        yield _rate(spec, parameters, effects, rng)
+
+
+def given_earlier(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Each rating is drawn given that patient's earlier observed ones, which stays fair under dropout."""
+    spec = unweighted(result.spec)
+    values = len(spec.y) * len(spec.levels)
+    sets = min(count, np.clip(_PASSES // (values * node_count(spec)), _FEWEST_SETS, _MOST_SETS))
+    parameters, known = thinned(result, sets if isinstance(result, Fit) else 1)
+    known = [None if place == spec.unit else u for place, u in enumerate(known)]
+    for place, share in enumerate(np.array_split(np.arange(count), len(parameters.thresholds))):
+        one = slice(place, place + 1)
+        cumulative = chances_given_earlier(spec, parameters.take(one), _some(known, one)).cumsum(axis=1)[:, :-1]
+        for chunk in np.array_split(share, min(len(share), 1 + len(share) * values // _CHUNK)):
+            yield _draw(cumulative, len(chunk), rng)
