@@ -1,0 +1,1 @@
+"""Simulated trials, power and calibration."""

@@ -1,0 +1,114 @@
+"""Ratings for a design, from known parameters or a fit."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.core.links import Link
+from bayes_ordinal.engines.nuts import whole_number
+from bayes_ordinal.errors import InputError
+from bayes_ordinal.simulation.dropout import Dropout, Leaving, as_dropout, leaving_of
+from bayes_ordinal.simulation.truth import Truth, design_frame, truth_of
+from bayes_ordinal.spec.design import Design, group_ids
+from bayes_ordinal.spec.layout import Parameters
+from bayes_ordinal.spec.levels import rows_of
+from bayes_ordinal.spec.predictor import cuts, group_shift
+from bayes_ordinal.spec.table import select
+
+
+class Simulated(NamedTuple):
+    chosen: int  # the place of the set of parameters
+    effects: list[np.ndarray]  # by grouping: group x effect
+    y: np.ndarray
+    stays: np.ndarray
+
+
+class Simulator(NamedTuple):
+    """All that is the same from one simulated data set to the next."""
+
+    link: Link
+    parameters: Parameters
+    design: Design
+    codes: Sequence[np.ndarray]
+    leaving: Leaving | None = None
+
+    def draw(self, rng: np.random.Generator) -> Simulated:
+        """One of the sets of parameters, a new effect for each group, and the ratings."""
+        chosen = int(rng.integers(len(self.parameters.thresholds)))
+        parameters = self.parameters.take(chosen)
+        effects = [
+            rng.standard_normal((code.max() + 1, len(root))) @ root.T
+            for code, root in zip(self.codes, parameters.roots, strict=True)
+        ]
+        row_cuts = cuts(parameters, self.design, group_shift(self.design, self.codes, effects))
+        y = (rng.random(len(row_cuts))[:, None] > self.link.cdf(row_cuts)).sum(axis=-1)
+        return Simulated(chosen, effects, y, self.leaving.stays(y, rng) if self.leaving else np.ones(len(y), bool))
+
+
+def _refuse_crossing(parameters: Parameters, design: Design) -> None:
+    gaps, taken = np.diff(parameters.thresholds), np.diff(parameters.nominal)
+    rows = np.unique(design.nominal, axis=0)
+    if any((rows @ its_taken > its_gaps).any() for its_gaps, its_taken in zip(gaps, taken, strict=True)):
+        raise InputError(
+            "The per-cut effects put the thresholds out of order for some rows of the design, so a probability would "
+            "be negative. Make those effects more alike, or keep the predictors within the range that they suit."
+        )
+
+
+def simulator_of(truth: Truth, frame: pd.DataFrame, dropout: Dropout | None, time: str | None) -> Simulator:
+    spec = truth.spec
+    design = spec.encoder.design(frame)
+    for name, ids in select(frame, [name for group in spec.groupings for name in group.columns], "design").items():
+        if ids.hasnans:
+            raise InputError(f"{name!r} is missing in {rows_of(ids, ids.isna())}. Fill it in or drop those rows.")
+    if design.nominal is not None:
+        _refuse_crossing(truth.parameters, design)
+    codes = [group_ids(frame, group.columns).codes.astype(np.int64) for group in spec.groupings]
+    leaving = dropout and leaving_of(dropout, spec, frame, time or spec.time)
+    return Simulator(spec.link, truth.parameters, design, codes, leaving)
+
+
+def settled_seed(seed: int | None) -> int:
+    return int(np.random.default_rng().integers(2**31)) if seed is None else whole_number(seed, "seed", 0)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def simulate(
+    formula: str,
+    design: Any,
+    parameters: Any,
+    *,
+    levels: Sequence | None = None,
+    link: str | None = None,
+    seed: int | None = None,
+    dropout: Dropout | float | None = None,
+    time: str | None = None,
+    reference: Mapping[str, Any] | None = None,
+    nominal: str | None = None,
+    scale: str | None = None,
+) -> pd.DataFrame:
+    """A copy of `design` with a simulated rating in each row. Every group gets a new effect.
+
+    :param parameters: a value for each parameter by name, as in a summary; or a result, which brings its own levels
+        and link. A `Fit` gives one posterior draw, and a `WaldFit` its estimates.
+    :param link: ``"logit"`` unless it is given or comes from a result.
+    :param dropout: a `Dropout`, or its rate alone. A missed visit keeps its row, with no rating.
+
+    The other arguments are those of `Model`.
+
+    >>> design = pd.DataFrame({"patient": [1, 1, 2, 2], "dose": [0, 1, 0, 1]})
+    >>> truth = {"low|high": 20, "dose": 40, "sd(Intercept | patient)": 1}
+    >>> bo.simulate("y ~ dose + (1 | patient)", design, truth, levels=["low", "high"], seed=1)["y"].tolist()
+    ['low', 'high', 'low', 'high']
+    """
+    frame, rng = design_frame(design), np.random.default_rng(settled_seed(seed))
+    options = given(levels=levels, link=link, time=time, reference=reference, nominal=nominal, scale=scale)
+    truth = truth_of(formula, frame, parameters, options)
+    drawn = simulator_of(truth, frame, as_dropout(dropout), time).draw(rng)
+    ratings = pd.Categorical.from_codes(np.where(drawn.stays, drawn.y, -1), truth.spec.levels, ordered=True)
+    return (design if isinstance(design, pd.DataFrame) else frame).assign(**{truth.spec.outcome: ratings})

@@ -1,0 +1,97 @@
+"""The model and the parameters that simulated ratings come from."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.errors import InputError, listing, unknown
+from bayes_ordinal.model import Model
+from bayes_ordinal.results.delta import DeltaResult
+from bayes_ordinal.results.result import Result
+from bayes_ordinal.spec.formula import parse
+from bayes_ordinal.spec.layout import Layout, Parameters
+from bayes_ordinal.spec.levels import code_outcome
+from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.spec.table import select
+
+
+class Truth(NamedTuple):
+    """One set of parameters or a posterior's many, along a leading axis. `spec` gives them their meaning."""
+
+    spec: Spec
+    parameters: Parameters
+
+
+def design_frame(design: Any) -> pd.DataFrame:
+    """A pandas copy of any table, with all its columns."""
+    names = getattr(design, "column_names", getattr(design, "columns", ()))
+    return select(design, [name for name in names if isinstance(name, str)], "design")
+
+
+def unrated_spec(formula: str, frame: pd.DataFrame, options: Mapping[str, Any]) -> Spec:
+    """The Spec of a design. The levels in turn stand in for its ratings, until `with_ratings` replaces them."""
+    outcome = parse(formula).outcome
+    if options.get("levels") is None:
+        raise InputError("Give levels=[...], the ratings from lowest to highest.")
+    levels = code_outcome(pd.Series([], name=outcome, dtype=object), options["levels"])[0].categories
+    if len(levels) < 2:
+        raise InputError(f"levels= needs at least two ratings, from lowest to highest; got {listing(levels)}.")
+    ratings = pd.Categorical.from_codes(np.arange(len(frame)) % len(levels), levels, ordered=True)
+    spec = Model(formula, frame.assign(**{outcome: ratings}), **options).spec
+    for reason, count in spec.left_out.items():
+        raise InputError(f"The design has {count:,} rows with {reason}. Fill them in or drop them.")
+    return spec
+
+
+def _named(layout: Layout, given: Any) -> Parameters:
+    if not isinstance(given, Mapping | pd.Series):
+        raise InputError(f"parameters= takes a fit, or a dict with a number for each of {listing(layout.names, 30)}.")
+    for name, value in given.items():
+        if name not in layout.names:
+            raise unknown("parameter", name, layout.names)
+        if not (isinstance(value, Real) and np.isfinite(float(value))):
+            raise InputError(f"The parameter {name!r} must be a finite number, not {value!r}.")
+    if missing := [name for name in layout.names if name not in given]:
+        raise InputError(f"parameters= lacks {listing(missing, 30)}. Give each a value; 0 means no effect.")
+    names, vector = np.array(layout.names), np.array([given[name] for name in layout.names], float)
+    if (bad := (layout.kinds == "sd") & (vector < 0) | (layout.kinds == "cor") & (abs(vector) > 1)).any():
+        raise InputError(f"Correct {listing(names[bad])}: an sd is 0 or more, and a correlation lies from -1 to 1.")
+    if "nominal" not in layout.kinds and (np.diff(vector[: len(layout.cuts)]) <= 0).any():
+        raise InputError(f"The thresholds {listing(layout.cuts)} must increase, in that order.")
+    try:
+        return layout.unflatten(vector[None])
+    except np.linalg.LinAlgError:
+        raise InputError(
+            f"The correlations {listing(names[layout.kinds == 'cor'])} cannot all hold at once. Move them towards 0."
+        ) from None
+
+
+def _fitted(result: Result, formula: str, options: Mapping[str, Any]) -> Truth:
+    spec = result.spec
+    if "".join(str(formula).split()) != "".join(spec.formula.split()):
+        raise InputError(f"The fit's formula is {spec.formula!r}. Use that, or give the parameters by name.")
+    if isinstance(result, DeltaResult) and not (
+        result.reported.all() and not result.flat.size and result.converged and spec.levels == result.model.levels
+    ):
+        raise InputError(
+            f"This {result.engine} result does not estimate every parameter of the model, so it cannot give ratings. "
+            "Use model.fit(), or give the parameters by name."
+        )
+    its = {"levels": list(spec.levels), **{key: spec.options[key] for key in ("link", "nominal", "scale")}}
+    for key, value in its.items():
+        if key in options and not np.array_equal(options[key], value):
+            raise InputError(f"The fit has {key}={value!r}, not {options[key]!r}. Leave {key}= out.")
+    if not dict(options.get("reference", {})).items() <= spec.references.items():
+        raise InputError(f"The fit's reference levels are {spec.references}. Leave reference= out.")
+    return Truth(spec, result.parameters.take([0]) if isinstance(result, DeltaResult) else result.parameters)
+
+
+def truth_of(formula: str, frame: pd.DataFrame, parameters: Any, options: Mapping[str, Any]) -> Truth:
+    """From named values or a result. `options` has those of Model's arguments that the user gave."""
+    if isinstance(parameters, Result):
+        return _fitted(parameters, formula, options)
+    spec = unrated_spec(formula, frame, options)
+    return Truth(spec, _named(spec.layout, parameters))
