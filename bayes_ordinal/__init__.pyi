@@ -2,12 +2,14 @@ from . import datasets as datasets
 from . import plot as plot
 from .checks.cross_validation import compare as compare
 from .checks.cross_validation import loo as loo
+from .engines.gee import gee as gee
 from .engines.wald import wald as wald
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
 from .model import Model as Model
 from .results.delta import wald_table as wald_table
 from .results.fit import Fit as Fit
+from .results.gee_fit import GeeFit as GeeFit
 from .results.likelihood_ratio import likelihood_ratio as likelihood_ratio
 from .results.wald_fit import WaldFit as WaldFit
 from .simulation.dropout import Dropout as Dropout
