@@ -1,5 +1,6 @@
 """A posterior."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -145,6 +146,22 @@ class Fit(Result):
                 "Report the direction, and choose that prior with care or merge sparse levels."
             )
         return found
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one NetCDF file that `bo.load` and ArviZ open. It holds the model's data columns, and no others.
+
+        An earlier file of that name is replaced only once the new one is whole.
+
+        >>> import tempfile
+        >>> fit = bo.Model("pain ~ (1 | patient)", bo.datasets.load("pain")).fit(seed=1, progress=False)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fit.save(f"{folder}/pain.nc")
+        ...     bo.load(f"{folder}/pain.nc").summary().equals(fit.summary())
+        True
+        """
+        from bayes_ordinal.results.saving import save
+
+        save(self, path)
 
     def summary(self, prob: float = 0.95) -> Table:
         """Each parameter's posterior mean, sd and equal-tailed interval, with its effective sample sizes and R-hat."""

@@ -12,6 +12,7 @@ from bayes_ordinal.spec.design import Encoder, encode_all
 from bayes_ordinal.spec.formula import one_sided, parse
 from bayes_ordinal.spec.layout import RESERVED, Layout
 from bayes_ordinal.spec.levels import as_factor, code_outcome, is_numeric
+from bayes_ordinal.spec.notes import notes_without
 from bayes_ordinal.spec.priors import Prior
 from bayes_ordinal.spec.spec import Spec, unit_of
 from bayes_ordinal.spec.standardise import assign_priors, standardise
@@ -110,6 +111,8 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     source = select(data, needed + ([time] if time is not None else []))
     ratings, notes = code_outcome(source[parts.outcome], options["levels"])
     source[parts.outcome] = ratings
+    if isinstance(data, pd.DataFrame):
+        notes = notes_without(data.attrs.get("notes", ()), set(data.columns) - set(source.columns)) + notes
     counts = {key: whole_numbers(source[name], key) for key, name in counted.items()}
     places, left_out = _usable_rows(source, needed, {counted[key]: values for key, values in counts.items()})
     weights, copies = (
@@ -142,7 +145,7 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     }
     return Spec(
         formula=formula, options=settled, source=source, used=places, left_out=left_out,
-        notes=(*getattr(data, "attrs", {}).get("notes", ()), *notes), outcome=parts.outcome, levels=levels, link=link,
+        notes=tuple(notes), outcome=parts.outcome, levels=levels, link=link,
         time=time, y=y, weights=weights, copies=copies, encoder=encoder, design=design, codes=codes,
         priors=tuple(priors), scaling=scaling,
     )  # fmt: skip

@@ -1,8 +1,8 @@
 """The largest table that is read."""
 
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.spec.limits import ROWS
 
-MAX_ROWS = 5_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 100_000_000
 MAX_BYTES = 500_000_000
@@ -13,7 +13,7 @@ MARGIN = 100
 def check_shape(rows: int, columns: int) -> None:
     """Refuse a table with too many rows, columns or cells."""
     for size, limit, unit in (
-        (rows, MAX_ROWS, "rows"),
+        (rows, ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
         (rows * columns, MAX_CELLS, "cells"),
     ):

@@ -16,7 +16,8 @@ from bayes_ordinal.errors import listing
 from bayes_ordinal.files.tables.columns import blanked
 from bayes_ordinal.files.tables.damage import refusing_damage
 from bayes_ordinal.files.tables.labels import as_text, merged_spellings, tidy
-from bayes_ordinal.files.tables.limits import MAX_CELLS, MAX_ROWS, check_bytes, check_shape
+from bayes_ordinal.files.tables.limits import MAX_CELLS, check_bytes, check_shape
+from bayes_ordinal.spec.limits import ROWS
 from bayes_ordinal.files.tables.numbers import narrowed
 
 # With more unlabelled values than this, a column is a measurement with a label or two, such as an age of "90 or over".
@@ -57,7 +58,7 @@ def _read_within_limits(read: Callable[..., Any], file: Path, **options: bool) -
     _, meta = read(file, metadataonly=True)
     check_shape(meta.number_rows or 0, meta.number_columns)
     # Some files do not state their number of rows.
-    limit = 0 if meta.number_rows else min(MAX_ROWS, MAX_CELLS // meta.number_columns) + 1
+    limit = 0 if meta.number_rows else min(ROWS, MAX_CELLS // meta.number_columns) + 1
     return read(file, row_limit=limit, **options)
 
 

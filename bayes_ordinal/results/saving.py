@@ -1,0 +1,123 @@
+"""The saved form of a Fit: its DataTree, the model's data, and a JSON record from which the model is built again."""
+
+import json
+import os
+import platform
+import zlib
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_ordinal import __version__
+from bayes_ordinal.errors import InputError
+from bayes_ordinal.results.atomic import write_whole
+from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.result import Result
+from bayes_ordinal.results.stored_columns import pack_column, pack_label
+from bayes_ordinal.spec.layout import variable_name
+from bayes_ordinal.spec.spec import Spec
+
+FORMAT = 1
+# The attributes of the file's root, and the group that holds the data.
+FORMAT_KEY, RECORD_KEY, CHECKSUM_KEY = "bayes_ordinal_format", "bayes_ordinal_record", "bayes_ordinal_checksum"
+VERSIONS_KEY = "bayes_ordinal_versions"
+DATA = "model_data"
+_LIBRARIES = ("PyMC", "PyTensor", "nutpie", "ArviZ", "NumPy", "SciPy")
+
+
+def versions(result: Result) -> dict[str, str]:
+    """The software that made a result, which for a loaded fit need not be what is installed."""
+    if isinstance(result, Fit) and VERSIONS_KEY in result.idata.attrs:
+        return json.loads(result.idata.attrs[VERSIONS_KEY])
+    return {"bayes_ordinal": __version__, "Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
+
+
+def checksum(content: str | np.ndarray) -> int:
+    if isinstance(content, str):
+        return zlib.crc32(content.encode())
+    return zlib.crc32(np.ascontiguousarray(content, content.dtype.newbyteorder("<")).reshape(-1).view(np.uint8))
+
+
+def design_summary(spec: Spec) -> list[list[float]]:
+    """Of each column of the design: its size, and a sum in which every row counts differently.
+
+    A later formulaic that placed knots otherwise would keep the columns' names, and change these.
+    """
+    weights = np.cos(np.arange(len(spec.y))) / len(spec.y)
+    return [
+        [float(abs(column).mean()), float(weights @ column)] for column in [*spec.design.all_columns(), *spec.codes]
+    ]
+
+
+def _data(spec: Spec) -> tuple[xr.Dataset, list[dict[str, Any]]]:
+    """Every row of the model's columns. Names are numbered, because NetCDF takes only some."""
+    arrays, columns, index = {}, [], spec.source.index
+    for place, (name, column) in enumerate(spec.source.items()):
+        if isinstance(column.dtype, pd.CategoricalDtype) and name != spec.outcome:
+            # Unused categories may be the ids of patients whom the user took out.
+            column = column.cat.remove_unused_categories()
+        values, about = pack_column(column)
+        arrays[f"column_{place}"] = ("data_row", values, {"column": json.dumps(name, ensure_ascii=False)})
+        columns.append({"name": name} | about)
+    # Any index but row numbers is one more column of the user's, and may identify people.
+    numbered = index.name is None and index.dtype == np.int64
+    return xr.Dataset(arrays, {"data_row": index.to_numpy() if numbered else np.arange(len(index))}), columns
+
+
+def _record(fit: Fit) -> dict[str, Any]:
+    """What the user asked for, and also what the defaults made of it, since a later release may have others."""
+    spec = fit.spec
+    labels = {
+        "levels": [pack_label(level) for level in spec.levels],
+        "reference": {name: pack_label(level) for name, level in spec.options["reference"].items()},
+    }
+    return {
+        "formula": spec.formula,
+        "options": dict(spec.options) | labels,
+        "references": {name: pack_label(level) for name, level in spec.references.items()},
+        "time": spec.time,
+        "priors": [[item.kind, item.name, str(item.prior), item.by_user] for item in spec.priors],
+        "notes": spec.notes,
+        "parameters": spec.layout.names,
+        "design": design_summary(spec),
+        "sampling": asdict(fit.sampling),
+    }
+
+
+def _storable(group: xr.Dataset, spec: Spec) -> xr.Dataset:
+    """With ids such as dates, or numbers mixed with text, as text."""
+    names = [name for name in map(variable_name, spec.groupings) if name in group.coords]
+    mixed = [name for name in names if group[name].dtype.kind not in "iuf"]
+    return group.drop_encoding().assign_coords(
+        {name: np.array([*map(str, group.indexes[name])], object) for name in mixed}
+    )
+
+
+def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+    data, columns = _data(fit.spec)
+    groups = {node.path: _storable(node.to_dataset(), fit.spec) for node in fit.idata.subtree} | {f"/{DATA}": data}
+    # HDF5 does not notice a changed byte among its numbers.
+    checksums = [
+        [name, key, checksum(variable.values)]
+        for name in ("/posterior", "/sample_stats", "/observed_data", f"/{DATA}")
+        for key, variable in groups.get(name, xr.Dataset()).variables.items()
+        if variable.dtype.kind in "biuf"
+    ]
+    record = json.dumps(_record(fit) | {"columns": columns, "checksums": checksums}, default=pack_label)
+    groups["/"] = groups["/"].assign_attrs(
+        {
+            FORMAT_KEY: FORMAT,
+            RECORD_KEY: record,
+            CHECKSUM_KEY: checksum(record),
+            VERSIONS_KEY: json.dumps(versions(fit)),
+        }
+    )
+    try:
+        content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"NetCDF cannot hold this fit ({error}). Rename or remove what it names.") from error
+    write_whole(path, content)
