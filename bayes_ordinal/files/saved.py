@@ -1,11 +1,13 @@
 """Open a saved fit: build its model again from the stored data, and verify that it is the one that was sampled."""
 
+import io
 import json
 import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -14,16 +16,14 @@ from bayes_ordinal import __version__
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.fit import Fit, Sampling
-from bayes_ordinal.results.saving import CHECKSUM_KEY, DATA, FORMAT, FORMAT_KEY, RECORD_KEY, checksum, design_summary
+from bayes_ordinal.results.saving import DATA, FORMAT, FORMAT_KEY, RECORD_KEY, design_summary, seal
 from bayes_ordinal.results.stored_columns import unpack_column, unpack_label
-from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.layout import variable_name
 from bayes_ordinal.spec.priors import Assigned, Prior
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.standardise import standardise
 
-MOST_BYTES = 8_000_000_000
-_DAMAGED = "It is damaged, or was changed after it was saved ({}). Use another copy, or fit the model again."
+_MEND = "Use another copy, or fit the model again."
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -42,7 +42,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
     try:
         if not file.is_file():
             raise InputError("It is a folder. Name a file in it." if file.is_dir() else "There is no such file.")
-        return _fit(*_read(file))
+        return _fit(_read(file))
     except InputError as error:
         raise InputError(f"Cannot load {str(file)!r}. {error}") from None
     except MemoryError:
@@ -50,34 +50,26 @@ def load(path: str | os.PathLike[str]) -> Fit:
     except PermissionError as error:
         raise InputError(f"Cannot load {str(file)!r}. {error.strerror}.") from None
     except Exception as error:  # on damaged bytes, HDF5 and xarray raise errors of any class
-        cause = f"It is damaged, or not a file that fit.save wrote ({error}). Use another copy, or fit the model again."
-        raise InputError(f"Cannot load {str(file)!r}. {cause}") from error
+        cause = f"It is damaged, or not a file that fit.save wrote ({error})."
+        raise InputError(f"Cannot load {str(file)!r}. {cause} {_MEND}") from error
 
 
-def _read(file: Path) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
-    """The groups by path, in memory so that the file may be replaced, and the record."""
-    with file.open("rb") as stream, xr.open_datatree(stream, engine="h5netcdf", create_default_indexes=False) as tree:
-        if FORMAT_KEY not in tree.attrs:
-            raise InputError("It is a NetCDF file, but not one that fit.save wrote. Open it with arviz.from_netcdf.")
-        if (found := int(tree.attrs[FORMAT_KEY])) > FORMAT:
-            raise InputError(
-                f"A newer release saved it, in format version {found}; bayes_ordinal {__version__} reads up to "
-                f"version {FORMAT}. Upgrade the package."
-            )
-        limits.at_most(tree.nbytes, MOST_BYTES, "bytes in it", "Open it with arviz.from_netcdf.")
-        groups = {node.path: node.to_dataset().load() for node in tree.subtree}
-    attrs = groups["/"].attrs
-    text, expected, _ = (attrs.pop(key) for key in (RECORD_KEY, CHECKSUM_KEY, FORMAT_KEY))
-    if checksum(text) != expected:
-        raise InputError(_DAMAGED.format("the model's description fails its checksum"))
-    record = json.loads(text)
-    for name, key, expected in record["checksums"]:
-        if checksum(groups[name][key].values) != expected:
-            raise InputError(_DAMAGED.format(f"{name}/{key} fails its checksum"))
-    # Assigning the coordinates again gives them the indexes that were put off until the size was known.
-    return {
-        name: g.assign_coords({dim: g[dim].values for dim in g.dims if dim in g.coords}) for name, g in groups.items()
-    }, record
+def _read(file: Path) -> dict[str, xr.Dataset]:
+    """The groups by path, in memory, so that the file may be replaced."""
+    with file.open("rb") as stream, h5py.File(stream) as root:
+        found = root.attrs.get(FORMAT_KEY)
+    if found is None:
+        raise InputError("It is a NetCDF file, but not one that fit.save wrote. Open it with arviz.from_netcdf.")
+    if (found := int(np.ravel(found)[0])) > FORMAT:
+        raise InputError(
+            f"A newer release saved it, in format version {found}; bayes_ordinal {__version__} reads up to "
+            f"version {FORMAT}. Upgrade the package."
+        )
+    content = file.read_bytes()
+    if not content.endswith(seal(memoryview(content)[: -len(seal(b""))])):
+        raise InputError(f"It is damaged, or was changed after it was saved: its checksum fails. {_MEND}")
+    with xr.open_datatree(io.BytesIO(content), engine="h5netcdf") as tree:
+        return {node.path: node.to_dataset().load().drop_encoding() for node in tree.subtree}
 
 
 def _spec(data: xr.Dataset, record: dict[str, Any]) -> Spec:
@@ -109,25 +101,15 @@ def _spec(data: xr.Dataset, record: dict[str, Any]) -> Spec:
     return replace(spec, options=dict(spec.options) | options, **settled)
 
 
-def _fit(groups: dict[str, xr.Dataset], record: dict[str, Any]) -> Fit:
+def _fit(groups: dict[str, xr.Dataset]) -> Fit:
+    _, text = (groups["/"].attrs.pop(key) for key in (FORMAT_KEY, RECORD_KEY))
+    record = json.loads(text)
     spec = _spec(groups.pop(f"/{DATA}"), record)
-    texts = {key: labels for variable in spec.layout.variables.values() for key, labels in variable.coords.items()}
-    coords = {key: np.array(labels, str) for key, labels in texts.items()}
-    coords |= {variable_name(group): group.labels.to_numpy() for group in spec.groupings}
+    # The model's own labels bring back the ids that were stored as text.
+    ids = {variable_name(group): group.labels for group in spec.groupings}
     for name, group in groups.items():
-        # The model's own labels bring back the ids that were stored as text.
-        whole = {
-            key: labels for key, labels in coords.items() if key in group.coords and group[key].shape == labels.shape
-        }
-        same = {key: labels for key, labels in whole.items() if _same(group[key].values, labels)}
-        if name == "/posterior" and same.keys() != coords.keys() & group.coords.keys():
-            raise InputError(_DAMAGED.format("the posterior's labels are not the model's"))
-        groups[name] = group.drop_encoding().assign_coords(same)
-    fit = Fit(Model._from_spec(spec), spec, xr.DataTree.from_dict(groups), Sampling(**record["sampling"]))
-    if fit.draws.shape[:2] != fit.idata["sample_stats"]["diverging"].shape:
-        raise InputError(_DAMAGED.format("the draws and their statistics differ in number"))
-    return fit
-
-
-def _same(stored: np.ndarray, labels: np.ndarray) -> bool:
-    return [*map(str, pd.Index(stored))] == [*map(str, pd.Index(labels, tupleize_cols=False))]
+        found = {key: [*map(str, group.indexes[key])] for key in ids if key in group.indexes}
+        groups[name] = group.assign_coords(
+            {key: ids[key].to_numpy() for key, texts in found.items() if texts == [*map(str, ids[key])]}
+        )
+    return Fit(Model._from_spec(spec), spec, xr.DataTree.from_dict(groups), Sampling(**record["sampling"]))

@@ -24,7 +24,7 @@ def writable(path: str | os.PathLike[str]) -> Path:
     raise InputError(f"Cannot write {os.fspath(path)!r}. {problem}")
 
 
-def write_whole(path: str | os.PathLike[str], content: bytes | memoryview) -> None:
+def write_whole(path: str | os.PathLike[str], *parts: bytes | memoryview) -> None:
     """An earlier file stays as it is until the new one is on the disk, and hands on its permissions."""
     file = writable(path)
     draft = file.with_name(f".{secrets.token_hex(8)}.part")
@@ -32,7 +32,7 @@ def write_whole(path: str | os.PathLike[str], content: bytes | memoryview) -> No
         with draft.open("xb") as stream:
             if file.exists():
                 shutil.copymode(file, draft)
-            stream.write(content)
+            stream.writelines(parts)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(file)

@@ -23,8 +23,7 @@ from bayes_ordinal.spec.spec import Spec
 
 FORMAT = 1
 # The attributes of the file's root, and the group that holds the data.
-FORMAT_KEY, RECORD_KEY, CHECKSUM_KEY = "bayes_ordinal_format", "bayes_ordinal_record", "bayes_ordinal_checksum"
-VERSIONS_KEY = "bayes_ordinal_versions"
+FORMAT_KEY, RECORD_KEY, VERSIONS_KEY = "bayes_ordinal_format", "bayes_ordinal_record", "bayes_ordinal_versions"
 DATA = "model_data"
 _LIBRARIES = ("PyMC", "PyTensor", "nutpie", "ArviZ", "NumPy", "SciPy")
 
@@ -36,10 +35,9 @@ def versions(result: Result) -> dict[str, str]:
     return {"bayes_ordinal": __version__, "Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
 
 
-def checksum(content: str | np.ndarray) -> int:
-    if isinstance(content, str):
-        return zlib.crc32(content.encode())
-    return zlib.crc32(np.ascontiguousarray(content, content.dtype.newbyteorder("<")).reshape(-1).view(np.uint8))
+def seal(content: bytes | memoryview) -> bytes:
+    """The checksum after HDF5's last byte. HDF5 itself reads damaged numbers, and can hang on damaged text."""
+    return b"crc32 %08x" % zlib.crc32(content)
 
 
 def design_summary(spec: Spec) -> list[list[float]]:
@@ -100,24 +98,12 @@ def _storable(group: xr.Dataset, spec: Spec) -> xr.Dataset:
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     data, columns = _data(fit.spec)
     groups = {node.path: _storable(node.to_dataset(), fit.spec) for node in fit.idata.subtree} | {f"/{DATA}": data}
-    # HDF5 does not notice a changed byte among its numbers.
-    checksums = [
-        [name, key, checksum(variable.values)]
-        for name in ("/posterior", "/sample_stats", "/observed_data", f"/{DATA}")
-        for key, variable in groups.get(name, xr.Dataset()).variables.items()
-        if variable.dtype.kind in "biuf"
-    ]
-    record = json.dumps(_record(fit) | {"columns": columns, "checksums": checksums}, default=pack_label)
+    record = json.dumps(_record(fit) | {"columns": columns}, default=pack_label)
     groups["/"] = groups["/"].assign_attrs(
-        {
-            FORMAT_KEY: FORMAT,
-            RECORD_KEY: record,
-            CHECKSUM_KEY: checksum(record),
-            VERSIONS_KEY: json.dumps(versions(fit)),
-        }
+        {FORMAT_KEY: FORMAT, RECORD_KEY: record, VERSIONS_KEY: json.dumps(versions(fit))}
     )
     try:
         content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
     except (TypeError, ValueError) as error:
         raise InputError(f"NetCDF cannot hold this fit ({error}). Rename or remove what it names.") from error
-    write_whole(path, content)
+    write_whole(path, content, seal(content))
