@@ -2,7 +2,16 @@ from . import datasets as datasets
 from . import plot as plot
 from .checks.cross_validation import compare as compare
 from .checks.cross_validation import loo as loo
+from .checks.predictive import predictive_check as predictive_check
+from .checks.predictive_tree import to_arviz as to_arviz
+from .engines.alternatives import Alternatives as Alternatives
+from .engines.alternatives import alternatives as alternatives
 from .engines.gee import gee as gee
+from .effects.contrast import contrast as contrast
+from .effects.contrast import contrast_draws as contrast_draws
+from .effects.curves import category_probabilities as category_probabilities
+from .effects.predict import predict as predict
+from .effects.probabilities import probabilities as probabilities
 from .engines.wald import wald as wald
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
@@ -12,6 +21,10 @@ from .results.fit import Fit as Fit
 from .results.gee_fit import GeeFit as GeeFit
 from .results.likelihood_ratio import likelihood_ratio as likelihood_ratio
 from .results.wald_fit import WaldFit as WaldFit
+from .simulation.calibrate import Calibration as Calibration
+from .simulation.calibrate import calibrate as calibrate
+from .simulation.designs import crossover_trial as crossover_trial
+from .simulation.designs import parallel_trial as parallel_trial
 from .simulation.dropout import Dropout as Dropout
 from .simulation.simulate import simulate as simulate
 from .spec.priors import Prior as Prior

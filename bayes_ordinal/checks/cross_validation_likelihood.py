@@ -13,6 +13,7 @@ from scipy.stats import qmc
 from bayes_ordinal.checks.cross_validation_folds import Folds, same_partition
 from bayes_ordinal.core.blocks import arrange
 from bayes_ordinal.core.integrate import integrate
+from bayes_ordinal.core.links import Link
 from bayes_ordinal.core.threads import thread_map
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.group_effects import Known, Slots
@@ -27,6 +28,12 @@ _CELLS = 2**16
 _WIDER = 1.3
 
 
+def row_loglik(link: Link, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """log(F(upper) - F(lower)), from the tail in which nothing cancels."""
+    mass = np.where(lower + upper > 0, link.tail(lower) - link.tail(upper), link.cdf(upper) - link.cdf(lower))
+    return np.log(np.maximum(mass, 1e-300))
+
+
 def _totals(values: np.ndarray, places: np.ndarray, count: int) -> sparse.csr_array:
     """The matrix that adds up columns, each times its value, into `count` places."""
     return sparse.csr_array((values, (np.arange(len(places)), places)), shape=(len(places), count))
@@ -39,15 +46,13 @@ def _by_draws(fit: Fit, size: int, function: Callable[[slice], np.ndarray]) -> n
 
 def _conditional(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects: Known) -> np.ndarray:
     """Given every group effect, ratings are independent."""
-    rows, link = np.flatnonzero(np.isin(folds.unit, units)), spec.link
+    rows = np.flatnonzero(np.isin(folds.unit, units))
     design, codes = spec.design.take(rows), [code[rows] for code in spec.codes]
     totals = _totals(folds.weights[rows], np.searchsorted(units, folds.unit[rows]), len(units))
 
     def run(draws: slice) -> np.ndarray:
         shift = group_shift(design, codes, [None if u is None else u[draws] for u in effects])
-        lower, upper = bounds(fit.parameters.take(draws), design, spec.y[rows], shift)
-        mass = np.where(lower + upper > 0, link.tail(lower) - link.tail(upper), link.cdf(upper) - link.cdf(lower))
-        return np.log(np.maximum(mass, 1e-300)) @ totals
+        return row_loglik(spec.link, *bounds(fit.parameters.take(draws), design, spec.y[rows], shift)) @ totals
 
     return _by_draws(fit, max(1, _CELLS // len(rows)), run)
 

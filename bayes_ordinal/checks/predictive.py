@@ -1,0 +1,151 @@
+"""Observed shares of each category against those of replicated data sets."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.checks.history import visit_codes
+from bayes_ordinal.checks.predictive_cells import cells_of, count_ratings, observed_counts
+from bayes_ordinal.checks.replicates import given_earlier, new_patients, same_patients, unweighted
+from bayes_ordinal.engines.nuts import whole_number
+from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.model import Model
+from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.result import Result, tails
+from bayes_ordinal.results.table import Table
+from bayes_ordinal.simulation.prior import draw_prior
+from bayes_ordinal.simulation.simulate import Simulator
+from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.layout import Parameters
+from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.spec.statement import setting
+
+REPLICATORS = {"same": same_patients, "new": new_patients, "followed": given_earlier}
+_MEANINGS = {
+    "same": "each {} keeps its own fitted effect",
+    "new": "each {} gets a new effect, so the shares are population-averaged",
+    "followed": "each rating is drawn given the earlier ones of its {}, which allows for dropout",
+}
+_OWN_COLUMNS = ("patients", "category", "cut", "n", "observed", "estimate", "std_error", "lower", "upper", "p")
+_MOST_COUNTS = 50_000_000
+
+
+def spec_of(source: Any, function: str) -> Spec:
+    """The Spec of a model or of a result."""
+    if not isinstance(source, Model | Result):
+        raise InputError(f"{function} takes a Model or a result such as model.fit(), not {type(source).__name__}.")
+    return source.spec
+
+
+def generator(seed: int) -> np.random.Generator:
+    """A stream apart from the one that simulated data or a fit with the same seed used."""
+    return np.random.default_rng(np.random.SeedSequence(whole_number(seed, "seed", 0), spawn_key=(2,)))
+
+
+def rows_of_ratings(spec: Spec) -> np.ndarray:
+    """For each rating of a replicate, its place among the rows used."""
+    return np.searchsorted(spec.used, unweighted(spec).used)
+
+
+def fair_kind(spec: Spec) -> str:
+    """New patients never leave, so where visits were missed, even a correct model would differ from them."""
+    if spec.unit is None:
+        return "new"
+    patients, visits = spec.codes[spec.unit], visit_codes(spec)
+    seen = len(np.unique(patients * (visits.max() + 2) + visits))
+    complete = seen == len(np.unique(patients)) * len(np.unique(visits)) and not spec.source[spec.outcome].hasnans
+    return "new" if complete else "followed"
+
+
+def prior_ratings(spec: Spec, parameters: Parameters, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """A replicate for each set of parameters, with new effects for every grouping."""
+    long = unweighted(spec)
+    for place in range(len(parameters.thresholds)):
+        yield Simulator(spec.link, parameters.take([place]), long.design, long.codes).draw(rng).y[None]
+
+
+def _kinds(source: Model | Result, patients: Any) -> list[str]:
+    if patients is None:
+        fitted = isinstance(source, Result) and source.spec.unit is not None
+        return ["same", fair_kind(source.spec)] if fitted else ["new"]
+    kinds = list(patients) if isinstance(patients, list | tuple) and patients else [patients]
+    for kind in kinds:
+        if not isinstance(kind, str) or kind not in REPLICATORS:
+            raise unknown("kind of patients called", kind, REPLICATORS)
+    if isinstance(source, Model) and kinds != ["new"]:
+        raise InputError("Before a fit there are only new patients. Leave patients= out, or pass model.fit().")
+    return list(dict.fromkeys(kinds))
+
+
+def _shares(counts: np.ndarray, cumulative: bool) -> np.ndarray:
+    return (counts.cumsum(axis=-1)[..., :-1] if cumulative else counts) / counts.sum(axis=-1, keepdims=True)
+
+
+def _against(observed: np.ndarray, replicated: np.ndarray, quantiles: np.ndarray) -> dict[str, np.ndarray]:
+    lower, upper = np.quantile(replicated, quantiles, axis=0, method="inverted_cdf")
+    beyond = np.minimum((replicated <= observed).sum(axis=0), (replicated >= observed).sum(axis=0))
+    columns = {"observed": observed, "estimate": replicated.mean(axis=0), "std_error": replicated.std(axis=0, ddof=1)}
+    columns |= {"lower": lower, "upper": upper, "p": np.minimum(2 * (beyond + 1) / (len(replicated) + 1), 1)}
+    return {name: values.ravel() for name, values in columns.items()}
+
+
+def predictive_check(
+    source: Model | Result,
+    *,
+    by: Any = None,
+    patients: str | Sequence[str] | None = None,
+    cumulative: bool = False,
+    replicates: int = 1000,
+    prob: float = 0.95,
+    seed: int = 0,
+) -> Table:
+    """The `observed` share of each category in each cell, beside its mean, sd and interval over replicated data sets.
+
+    :param source: a `Fit` for a posterior check, a `WaldFit` for one at its estimates, or a `Model` for a prior check.
+    :param by: columns of the model, or Series of the same data. A number with many values is split at its quartiles.
+    :param patients: ``"same"``, ``"new"``, ``"followed"`` (given each patient's earlier ratings), or a list. The
+        default is the same and the new patients, with ``"followed"`` in place of ``"new"`` if visits were missed.
+    :param cumulative: give the share at or below each cut.
+
+    >>> fit = bo.Model("pain ~ treatment + (1 | patient)", bo.datasets.load("pain")).fit(seed=1, progress=False)
+    >>> table = bo.predictive_check(fit, by="treatment")
+    >>> len(table), bool(table["observed"].between(table["lower"], table["upper"]).all())
+    (16, True)
+    """
+    spec, kinds = spec_of(source, "predictive_check"), _kinds(source, patients)
+    count, quantiles, rng = whole_number(replicates, "replicates", 20), tails(prob), generator(seed)
+    cells, levels = cells_of(spec, by), len(spec.levels)
+    size = count * len(cells.labels) * levels
+    limits.at_most(size, _MOST_COUNTS, "counts (replicates x cells x categories)", "Ask for fewer cells or replicates.")
+    counts, place = observed_counts(spec, cells), cells.place[rows_of_ratings(spec)]
+    column, names = ("cut", spec.layout.cuts) if cumulative else ("category", list(spec.levels))
+    labels = cells.labels.rename(columns={name: f"{name}_" for name in _OWN_COLUMNS})
+    rows = labels.loc[labels.index.repeat(len(names))]
+    parts = []
+    for kind in kinds:
+        if isinstance(source, Model):
+            chunks = prior_ratings(spec, draw_prior(spec, count, rng), rng)
+        else:
+            chunks = REPLICATORS[kind](source, count, rng)
+        replicated = count_ratings(chunks, place, levels)
+        own = {
+            "patients": kind,
+            column: pd.Categorical(names * len(labels), names, ordered=True),
+            "n": counts.sum(axis=1).astype(int).repeat(len(names)),
+        }
+        shares = _against(_shares(counts, cumulative), _shares(replicated, cumulative), quantiles)
+        parts.append(rows.assign(**own, **shares))
+
+    origin = (
+        "the prior" if isinstance(source, Model) else "the posterior" if isinstance(source, Fit) else "the estimates"
+    )
+    what = f"ratings of {spec.outcome} {'at or below each cut' if cumulative else 'in each category'}"
+    caption = f"Observed shares of {what}, and their {prob * 100:g}% intervals in {count:,} replicates from {origin}."
+    unit = None if spec.unit is None else spec.groupings[spec.unit].name
+    notes = [f"{kind.capitalize()} patients: {_MEANINGS[kind].format(unit)}." for kind in kinds if unit]
+    notes.append("p is two-sided and for one row alone; bo.check judges all cells together.")
+    notes += [f"Warning: {problem}" for problem in getattr(source, "problems", ())]
+    table = Table(pd.concat(parts, ignore_index=True))
+    return table.captioned([caption, setting(spec)], notes, by=list(labels.columns), scale="proportion")
