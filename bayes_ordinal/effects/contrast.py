@@ -1,0 +1,197 @@
+"""The effect of setting one variable to another value for everyone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_ordinal.effects.averaging import Averager
+from bayes_ordinal.effects.cells import Cells, Rows, find_cells, names_in, stated_in, values_of, with_schedule
+from bayes_ordinal.effects.curves import finite
+from bayes_ordinal.effects.population import schedule
+from bayes_ordinal.effects.probabilities import Cumulative
+from bayes_ordinal.effects.products import refuse_products
+from bayes_ordinal.effects.scales import Measure, choose_measure
+from bayes_ordinal.effects.targets import Target, choose_target, target_words
+from bayes_ordinal.effects.tidy import key_columns, tidy
+from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.results.delta import DeltaResult
+from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.result import Result, tails
+from bayes_ordinal.results.table import Table
+from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.design import typed
+from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.spec.terms import Uses
+
+
+def _conditions(spec: Spec, variable: Any, values: Any) -> list | None:
+    """The values to set, the reference first. None stands for each row's own value, and one unit more."""
+    variables = spec.encoder.predictors + list(visits := schedule(spec))[: len(visits.columns) > 1]
+    if not isinstance(variable, str) or variable not in variables:
+        raise unknown("predictor in the formula named", variable, dict.fromkeys(variables))
+    if values is not None:
+        chosen = values_of(spec, variable, values)
+        if isinstance(values, set | Mapping) or len(chosen) < 2 or len(set(chosen)) < len(chosen):
+            raise InputError(f"values= takes two different values of {variable!r}, as (from, to); got {values!r}.")
+        return chosen
+    if variable in spec.encoder.factors:
+        return spec.encoder.factors[variable]
+    if variable == spec.time and len(visits.columns) > 1:
+        return visits[variable].tolist()
+    return [0, 1] if spec.data[variable].isin([0, 1]).all() else None
+
+
+def _interacts_with_time(spec: Spec, variable: str) -> bool:
+    timed, encoder = set(schedule(spec)), spec.encoder
+    terms = encoder.fixed.variables + encoder.scale.variables + encoder.offsets.variables
+    return variable not in timed and any(variable in term and timed & term for term in terms)
+
+
+@dataclass(frozen=True)
+class Question:
+    """A checked request for a contrast. `conditions` has a row of settings for each, unless the move is one unit."""
+
+    result: Result
+    target: Target
+    variable: str
+    conditions: pd.DataFrame | None
+    measure: Measure
+    cells: Cells
+
+    @property
+    def axes(self) -> dict[str, list]:
+        name = self.variable
+        old, *new = [name, f"{name} + 1"] if self.conditions is None else self.conditions[name].tolist()
+        return {"contrast": [f"{value} vs {old}" for value in new]} | self.measure.axis
+
+    def _moved(self, rows: Rows) -> Iterator[Rows]:
+        if self.conditions is None:
+            own = typed(rows.frame, Uses((self.variable,)), {})[self.variable].to_numpy()
+            settings = [{self.variable: own}, {self.variable: own + 1}]
+        else:
+            settings = self.conditions.to_dict("records")
+        for setting in settings:
+            frame = rows.frame.copy(deep=False)
+            for name, value in setting.items():
+                frame[name] = value
+            yield rows._replace(frame=frame)
+
+    def values(self) -> Iterator[np.ndarray]:
+        """For each chunk of cells: set x cell x contrast x cut or category."""
+        averager, measure = Averager.of(self.result, self.target), self.measure
+        for rows in self.cells.chunks(averager.cells_at_once // len(self.axes["contrast"])):
+            with np.errstate(all="ignore"):
+                old, *new = (measure.score(averager.mean(measure.curve, moved)) for moved in self._moved(rows))
+                values = np.stack([measure.compare(scores, old) for scores in new], axis=2)
+            yield values
+
+
+def _ask(
+    result: Result, target: Target, variable: str, newdata: Any, values: Any, by: Any, at: Any, measure: Measure
+) -> Question:
+    spec, names, stated = result.spec, names_in(by), stated_in(at)
+    chosen = _conditions(spec, variable, values)
+    conditions = None if chosen is None else with_schedule(spec, pd.DataFrame({variable: chosen}))
+    moved = [] if conditions is None else list(conditions)
+    if clash := [name for name in stated if name in (variable, *moved)]:
+        raise InputError(f"The contrast moves {clash[0]!r}, so at= cannot set it. Use values=(from, to).")
+    refuse_products(spec, moved or [variable], moved)
+    if _interacts_with_time(spec, variable) and not set(schedule(spec)) & {*names, *stated}:
+        names.append(next(name for name in schedule(spec) if newdata is None or name in spec.encoder.predictors))
+    return Question(result, target, variable, conditions, measure, find_cells(spec, target, newdata, names, at, moved))
+
+
+def contrast(
+    result: Result,
+    variable: str,
+    newdata: Any = None,
+    *,
+    target: str | None = None,
+    scale: str = "odds_ratio",
+    values: Sequence | None = None,
+    u: float | Mapping[str, Any] = 0,
+    by: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+    cumulative: Cumulative = False,
+    margin: float | None = None,
+    prob: float = 0.95,
+) -> Table:
+    """The effect of setting `variable` to each level, against its reference, for the whole reference population.
+
+    A variable that interacts with time gets a result for each visit, unless `at` or `by` names time. A `Fit` adds
+    `prob_above`, the posterior probability that the effect exceeds the margin; Wald and GEE add a two-sided `p`.
+    `newdata`, `target`, `u`, `by` and `at` are as in `probabilities`, but the rows of `newdata` are averaged.
+
+    :param scale: ``"odds_ratio"`` (of Y > k) or ``"link"``, by cut; ``"difference"`` or ``"ratio"`` of
+        probabilities, by category; or ``"superiority"``, the chance of the higher of two independent ratings.
+    :param values: ``(from, to)``. By default a number moves from 0 to 1 if it holds only those, else one unit up.
+    :param cumulative: for a difference or ratio, True compares P(Y <= k), and ``"above"`` compares P(Y > k).
+    :param margin: the value to test against, on the contrast's scale. By default it is that of no effect.
+
+    >>> result = bo.wald(bo.Model("rating ~ temp + contact + (1 | judge)", bo.datasets.load("wine")))
+    >>> bo.contrast(result, "temp", target="conditional")["estimate"].round(1).tolist()
+    [21.4, 21.4, 21.4, 21.4]
+    """
+    chosen = choose_target(result, "contrast", target, u)
+    measure, _ = choose_measure(result.spec, chosen, scale, cumulative), tails(prob)
+    null = finite(measure.null if margin is None else margin, "margin=")
+    low, high = {"log": (0, np.inf), "logit": (0, 1), "identity": (-np.inf, np.inf)}[measure.interval]
+    if null.ndim or not low < null < high:
+        raise InputError(
+            f"margin= is one number on the {scale} scale, where {measure.null} is no effect; got {margin}."
+        )
+    question, parts = _ask(result, chosen, variable, newdata, values, by, at, measure), []
+    for effect in question.values():
+        if isinstance(result, DeltaResult):
+            test = {"p": result.p_value(effect, measure.interval, float(null))}
+        else:
+            test = {"prob_above": np.where(np.isnan(effect).any(axis=0), np.nan, (effect > null).mean(axis=0))}
+        parts.append(result.summarise(effect, measure.interval, prob)._asdict() | test)
+    tested = "p is two-sided, against" if "p" in parts[0] else "prob_above is the posterior probability of more than"
+    order = "Rows are compared like with like, and then averaged." if chosen.name == "conditional" else ""
+    if not order or scale == "superiority":
+        order = "Probabilities are averaged over each cell's rows, and then compared."
+    return tidy(
+        result, chosen, question.cells, question.axes, parts, prob=prob, notes=[f"{order} {tested} {null:g}."],
+        title=f"{measure.words} for {variable}, {target_words(result, chosen)}.", scale=scale, variable=variable,
+        cumulative=cumulative, null=measure.null, margin=float(null),
+        values=None if question.conditions is None else question.conditions[variable].tolist(),
+    )  # fmt: skip
+
+
+def contrast_draws(
+    fit: Fit,
+    variable: str,
+    newdata: Any = None,
+    *,
+    target: str | None = None,
+    scale: str = "odds_ratio",
+    values: Sequence | None = None,
+    u: float | Mapping[str, Any] = 0,
+    by: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+    cumulative: Cumulative = False,
+) -> xr.DataArray:
+    """The posterior draws behind `contrast`, by `chain`, `draw` and `row` of its table.
+
+    >>> fit = bo.Model("pain ~ treatment + (1 | patient)", bo.datasets.load("pain")).fit(seed=1, progress=False)
+    >>> bo.contrast_draws(fit, "treatment", target="population").shape
+    (4, 1000, 3)
+    """
+    chosen = choose_target(fit, "contrast_draws", target, u)
+    if not isinstance(fit, Fit):
+        raise InputError(f"A {fit.engine} result has no draws. Use bo.contrast, or sample with model.fit().")
+    measure, (chains, draws, _) = choose_measure(fit.spec, chosen, scale, cumulative), fit.draws.shape
+    question = _ask(fit, chosen, variable, newdata, values, by, at, measure)
+    keys = key_columns(question.cells, question.axes, ["chain", "draw", "row"])
+    limits.at_most(chains * draws * len(keys["contrast"]), limits.SAMPLED_VALUES, "values", "Ask for fewer cells.")
+    effect = np.concatenate(list(question.values()), axis=1)[:, question.cells.places]
+    coords = {name: ("row", np.asarray(labels)) for name, labels in keys.items()}
+    return xr.DataArray(
+        effect.reshape(chains, draws, -1), {"chain": range(chains), "draw": range(draws)} | coords,
+        ("chain", "draw", "row"), scale, {"target": chosen.name, "population": question.cells.population.name},
+    )  # fmt: skip

@@ -1,0 +1,76 @@
+"""The scales of a contrast."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayes_ordinal.core.links import Link, link_named
+from bayes_ordinal.effects.averaging import Curve
+from bayes_ordinal.effects.curves import categories, sides
+from bayes_ordinal.effects.probabilities import choose_event
+from bayes_ordinal.effects.targets import Target
+from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.results.result import Scale
+from bayes_ordinal.spec.spec import Spec
+
+SCALES = ("odds_ratio", "link", "difference", "ratio", "superiority")
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Under each condition `curve` is averaged over a cell's rows and then `score`d; `compare` takes (new, old)."""
+
+    words: str
+    axis: dict[str, list]
+    interval: Scale
+    null: float
+    curve: Curve
+    score: Callable[[np.ndarray], np.ndarray]
+    compare: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def _log_odds(both: np.ndarray) -> np.ndarray:
+    return np.log(both[1]) - np.log(both[0])
+
+
+def _latent(link: Link, both: np.ndarray) -> np.ndarray:
+    """Minus F's inverse at P(Y <= k), from the smaller side."""
+    return np.where(both[0] < 0.5, -link.quantile(both[0]), link_named(link.mirror).quantile(both[1]))
+
+
+def _ratio(new: np.ndarray, old: np.ndarray) -> np.ndarray:
+    return np.exp(new - old)
+
+
+def _superiority(new: np.ndarray, old: np.ndarray) -> np.ndarray:
+    return (new * (old.cumsum(axis=-1) - old / 2)).sum(axis=-1, keepdims=True)
+
+
+def choose_measure(spec: Spec, target: Target, scale: Any, cumulative: Any) -> Measure:
+    if not isinstance(scale, str) or scale not in SCALES:
+        raise unknown("scale", scale, SCALES)
+    link, event, cut = spec.link, choose_event(spec, cumulative), {"cut": spec.layout.cuts}
+    both = partial(sides, link)
+    if scale == "difference":
+        return Measure(f"Differences in {event.words}", event.axis, "identity", 0, both, event.of, np.subtract)
+    if scale == "superiority":
+        if cumulative:
+            raise InputError("scale='superiority' is one number for the whole scale. Leave cumulative= out.")
+        words = f"Superiority (the chance of a higher {spec.outcome} than an independent rating, ties counting half)"
+        return Measure(words, {}, "logit", 0.5, both, categories, _superiority)
+    if scale == "ratio":
+        measure = Measure(f"Ratios of {event.words}", event.axis, "log", 1, both, lambda x: np.log(event.of(x)), _ratio)
+    elif scale == "odds_ratio":
+        measure = Measure(f"Odds ratios of {spec.outcome} > cut", cut, "log", 1, both, _log_odds, _ratio)
+    else:
+        words = f"Shifts on the {link.name} scale, positive towards higher {spec.outcome}"
+        measure = Measure(words, cut, "identity", 0, both, partial(_latent, link), np.subtract)
+    if target.name != "conditional":
+        return measure
+    # Like with like: score each row, and then average.
+    if scale == "link" or (scale, link.name) == ("odds_ratio", "logit"):
+        return replace(measure, curve=lambda cuts, sd: -cuts, score=np.asarray)
+    return replace(measure, curve=lambda cuts, sd: measure.score(both(cuts, sd)), score=np.asarray)

@@ -1,0 +1,74 @@
+"""Cells and their numbers as a captioned table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.effects.cells import Cells
+from bayes_ordinal.effects.targets import Target
+from bayes_ordinal.results.delta import DeltaResult
+from bayes_ordinal.results.result import Result
+from bayes_ordinal.results.table import Table
+from bayes_ordinal.spec.statement import setting
+
+
+def uncertainty(result: Result, prob: float) -> str:
+    if isinstance(result, DeltaResult):
+        return f"{result.engine} estimates with {prob * 100:g}% confidence intervals by the delta method"
+    return f"Posterior means, sds and {prob * 100:g}% credible intervals"
+
+
+def warnings_of(result: Result) -> list[str]:
+    """What a reader of any table must know of the fit."""
+    left_out = [str(level) for level in result.model.levels if level not in result.spec.levels]
+    empty = [f"No row has the level {', '.join(left_out)}, so only the observed levels are shown."] * bool(left_out)
+    return empty + [f"Warning: {problem}" for problem in result.problems]
+
+
+def key_columns(cells: Cells, axes: Mapping[str, Sequence], taken: Sequence[str] = ()) -> dict[str, Any]:
+    """A row for each cell and each combination of the axes. A user's column that has one of our names gains a "_"."""
+    shape = (len(cells.labels), *map(len, axes.values()))
+    cell, *others = np.indices(shape).reshape(len(shape), -1)
+    columns = {"row": cells.labels.index[cell]} if cells.labels.index.name else {}
+    for name, values in cells.labels.items():
+        shown = name
+        while shown in (*columns, *axes, *taken) or (shown != name and shown in cells.labels):
+            shown += "_"
+        columns[shown] = values.array[cell]
+    for (name, labels), codes in zip(axes.items(), others, strict=True):
+        columns[name] = pd.Categorical.from_codes(codes, labels, ordered=True)
+    return columns
+
+
+def tidy(
+    result: Result,
+    target: Target,
+    cells: Cells,
+    axes: Mapping[str, Sequence],
+    parts: Sequence[Mapping[str, np.ndarray]],
+    *,
+    title: str,
+    prob: float,
+    notes: Sequence[str] = (),
+    **facts: Any,
+) -> Table:
+    """`parts` has the numbers of each chunk of cells, by cell and then by the axes."""
+    numbers = {name: np.concatenate([part[name] for part in parts])[cells.places].ravel() for name in parts[0]}
+    keys, population = key_columns(cells, axes, list(numbers)), cells.population.name
+    shown = [name for name in keys if name not in axes]
+    split = [name for name in cells.labels if name not in cells.settings]
+    if cells.labels.index.name:
+        population = "each row of newdata by itself"
+    elif split:
+        population += f", split by {' and '.join(split)}"
+    if stated := [name for name in cells.labels if name in cells.settings]:
+        population += f", with {' and '.join(stated)} set for everyone"
+    blank = "A blank is a number that the data do not bound, or a ratio of probabilities that round to 0."
+    notes = [*notes, *cells.population.notes, *[blank] * bool(np.isnan(numbers["estimate"]).any())]
+    caption = [title, f"Reference population: {population}.", f"{uncertainty(result, prob)}. {setting(result.spec)}"]
+    return Table(keys | numbers).captioned(
+        caption, notes + warnings_of(result), target=target.name, link=result.spec.link.name, engine=result.engine,
+        prob=prob, population=population, cells=shown, **facts,
+    )  # fmt: skip
