@@ -1,0 +1,62 @@
+"""Rows grouped by their predictors."""
+
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayes_ordinal.spec.levels import as_factor, is_numeric
+from bayes_ordinal.spec.spec import Spec
+
+_MOST_VALUES = 12
+_MOST_CELLS = 400
+
+
+class Cells(NamedTuple):
+    """Cells overlap: there is one of all rows, then those of each variable, then those of each pair."""
+
+    members: sparse.csr_array  # row x cell
+    variables: list[tuple[str, ...]]
+    labels: list[str]
+
+
+def is_discrete(spec: Spec, name: str) -> bool:
+    column = spec.data[name]
+    return name in spec.encoder.factors or not is_numeric(column) or column.nunique() <= _MOST_VALUES
+
+
+def _bands(spec: Spec, name: str) -> tuple[np.ndarray, list[str]]:
+    """Codes and labels: a variable's own values, or its quarters."""
+    column = spec.data[name]
+    if is_discrete(spec, name):
+        factor = as_factor(column)
+        labels = [
+            f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}" for value in factor.categories
+        ]
+        return factor.codes.astype(int), labels
+    values = column.to_numpy(float, na_value=np.nan)
+    edges = np.unique(np.nanquantile(values, [0.25, 0.5, 0.75]))
+    labels = [f"{name} <= {edges[0]:.4g}", *(f"{a:.4g} < {name} <= {b:.4g}" for a, b in pairwise(edges))]
+    return np.where(np.isnan(values), -1, np.searchsorted(edges, values)), [*labels, f"{name} > {edges[-1]:.4g}"]
+
+
+def predictor_cells(spec: Spec) -> Cells:
+    """Variables are the predictors and time. Those whose cells no longer fit under the limit are passed over."""
+    names = list(dict.fromkeys([*([spec.time] if spec.time else []), *spec.encoder.predictors]))
+    bands = {name: _bands(spec, name) for name in names}
+    rows, places, variables, labels = [np.arange(len(spec.y))], [np.zeros(len(spec.y), int)], [()], ["all rows"]
+    for chosen in [*combinations(names, 1), *combinations(names, 2)]:
+        codes, texts = zip(*(bands[name] for name in chosen), strict=True)
+        shape = tuple(map(len, texts))
+        if len(labels) + np.prod(shape) > _MOST_CELLS:
+            continue
+        rows.append(np.flatnonzero(np.min(codes, axis=0) >= 0))
+        place, found = pd.factorize(np.ravel_multi_index([code[rows[-1]] for code in codes], shape), sort=True)
+        places.append(len(labels) + place)
+        for cell in zip(*np.unravel_index(found, shape), strict=True):
+            labels.append(" and ".join(text[at] for text, at in zip(texts, cell, strict=True)))
+            variables.append(chosen)
+    where = np.concatenate(rows), np.concatenate(places)
+    return Cells(sparse.csr_array((np.ones(len(where[0])), where), (len(spec.y), len(labels))), variables, labels)
