@@ -22,6 +22,7 @@ from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
 from .model import Model as Model
 from .present.describe import describe as describe
+from .present.report import report as report
 from .results.delta import wald_table as wald_table
 from .results.fit import Fit as Fit
 from .results.gee_fit import GeeFit as GeeFit
@@ -32,6 +33,8 @@ from .simulation.calibrate import calibrate as calibrate
 from .simulation.designs import crossover_trial as crossover_trial
 from .simulation.designs import parallel_trial as parallel_trial
 from .simulation.dropout import Dropout as Dropout
+from .simulation.power import power as power
+from .simulation.shares import trial_parameters as trial_parameters
 from .simulation.simulate import simulate as simulate
 from .spec.priors import Prior as Prior
 from .files.saved import load as load

@@ -45,7 +45,8 @@ class Dropout:
 
     def __str__(self) -> str:
         factors = [f"times {f:g} for {name} {v!r}" for name, its in self.odds.items() for v, f in its.items()]
-        return f"{self.rate * 100:g}% leave before each visit after the first{'; odds ' * bool(factors)}{', '.join(factors)}"
+        odds = f"; odds {', '.join(factors)}" * bool(factors)
+        return f"{self.rate * 100:g}% leave before each visit after the first{odds}"
 
 
 class Leaving(NamedTuple):

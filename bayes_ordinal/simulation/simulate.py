@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.core.links import Link
+from bayes_ordinal.effects.targets import id_columns, refuse_crossing
 from bayes_ordinal.engines.nuts import whole_number
-from bayes_ordinal.errors import InputError
 from bayes_ordinal.simulation.dropout import Dropout, Leaving, as_dropout, leaving_of
-from bayes_ordinal.simulation.truth import Truth, design_frame, truth_of
+from bayes_ordinal.simulation.truth import Truth, complete_ids, design_frame, truth_of
 from bayes_ordinal.spec.design import Design, group_ids
 from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.levels import rows_of
 from bayes_ordinal.spec.predictor import cuts, group_shift
-from bayes_ordinal.spec.table import select
 
 
 class Simulated(NamedTuple):
@@ -47,25 +45,12 @@ class Simulator(NamedTuple):
         return Simulated(chosen, effects, y, self.leaving.stays(y, rng) if self.leaving else np.ones(len(y), bool))
 
 
-def _refuse_crossing(parameters: Parameters, design: Design) -> None:
-    gaps, taken = np.diff(parameters.thresholds), np.diff(parameters.nominal)
-    rows = np.unique(design.nominal, axis=0)
-    if any((rows @ its_taken > its_gaps).any() for its_gaps, its_taken in zip(gaps, taken, strict=True)):
-        raise InputError(
-            "The per-cut effects put the thresholds out of order for some rows of the design, so a probability would "
-            "be negative. Make those effects more alike, or keep the predictors within the range that they suit."
-        )
-
-
 def simulator_of(truth: Truth, frame: pd.DataFrame, dropout: Dropout | None, time: str | None) -> Simulator:
     spec = truth.spec
     design = spec.encoder.design(frame)
-    for name, ids in select(frame, [name for group in spec.groupings for name in group.columns], "design").items():
-        if ids.hasnans:
-            raise InputError(f"{name!r} is missing in {rows_of(ids, ids.isna())}. Fill it in or drop those rows.")
-    if design.nominal is not None:
-        _refuse_crossing(truth.parameters, design)
-    codes = [group_ids(frame, group.columns).codes.astype(np.int64) for group in spec.groupings]
+    ids = complete_ids(frame, id_columns(spec))
+    refuse_crossing(truth, design)
+    codes = [group_ids(ids, group.columns).codes.astype(np.int64) for group in spec.groupings]
     leaving = dropout and leaving_of(dropout, spec, frame, time or spec.time)
     return Simulator(spec.link, truth.parameters, design, codes, leaving)
 

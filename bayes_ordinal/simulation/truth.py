@@ -1,34 +1,64 @@
 """The model and the parameters that simulated ratings come from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from bayes_ordinal.effects.population import columns_of
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.delta import DeltaResult
-from bayes_ordinal.results.result import Result
+from bayes_ordinal.results.result import Effects, Result, Scale, Summary, tails
+from bayes_ordinal.results.table import Table
 from bayes_ordinal.spec.formula import parse
 from bayes_ordinal.spec.layout import Layout, Parameters
-from bayes_ordinal.spec.levels import code_outcome
+from bayes_ordinal.spec.levels import code_outcome, rows_of
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.table import select
 
 
-class Truth(NamedTuple):
-    """One set of parameters or a posterior's many, along a leading axis. `spec` gives them their meaning."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Truth(Result):
+    """One set of parameters or a posterior's many. As a Result, it gives the true value of any effect."""
 
-    spec: Spec
-    parameters: Parameters
+    engine: ClassVar[str] = "Known"
+    sets: Parameters
+    effects: Effects = ()
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.sets
+
+    def with_effects(self) -> Iterator[tuple[Parameters, Effects]]:
+        yield self.sets, self.effects
+
+    def summarise(self, values: np.ndarray, scale: Scale = "identity", prob: float = 0.95) -> Summary:
+        return Summary(values.mean(axis=0), values.std(axis=0), *np.quantile(values, tails(prob), axis=0))
+
+    @property
+    def problems(self) -> list[str]:
+        return []
+
+    def summary(self, prob: float = 0.95) -> Table:
+        layout = self.spec.layout
+        return Table(self.summarise(layout.flatten(self.sets), prob=prob)._asdict(), index=layout.names)
 
 
 def design_frame(design: Any) -> pd.DataFrame:
     """A pandas copy of any table, with all its columns."""
-    names = getattr(design, "column_names", getattr(design, "columns", ()))
-    return select(design, [name for name in names if isinstance(name, str)], "design")
+    return select(design, [name for name in columns_of(design) if isinstance(name, str)], "design")
+
+
+def complete_ids(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    ids = select(frame, names, "design")
+    for name, column in ids.items():
+        if column.hasnans:
+            raise InputError(f"{name!r} is missing in {rows_of(column, column.isna())}. Fill it in or drop those rows.")
+    return ids
 
 
 def unrated_spec(formula: str, frame: pd.DataFrame, options: Mapping[str, Any]) -> Spec:
@@ -86,7 +116,8 @@ def _fitted(result: Result, formula: str, options: Mapping[str, Any]) -> Truth:
             raise InputError(f"The fit has {key}={value!r}, not {options[key]!r}. Leave {key}= out.")
     if not dict(options.get("reference", {})).items() <= spec.references.items():
         raise InputError(f"The fit's reference levels are {spec.references}. Leave reference= out.")
-    return Truth(spec, result.parameters.take([0]) if isinstance(result, DeltaResult) else result.parameters)
+    sets = result.parameters.take([0]) if isinstance(result, DeltaResult) else result.parameters
+    return Truth(result.model, spec, sets)
 
 
 def truth_of(formula: str, frame: pd.DataFrame, parameters: Any, options: Mapping[str, Any]) -> Truth:
@@ -94,4 +125,4 @@ def truth_of(formula: str, frame: pd.DataFrame, parameters: Any, options: Mappin
     if isinstance(parameters, Result):
         return _fitted(parameters, formula, options)
     spec = unrated_spec(formula, frame, options)
-    return Truth(spec, _named(spec.layout, parameters))
+    return Truth(Model._from_spec(spec), spec, _named(spec.layout, parameters))

@@ -1,0 +1,1 @@
+"""Long studies that test the package against known truths."""

@@ -1,0 +1,73 @@
+"""Calibrate the sampler on seven models, and with planted faults: `python -m validation.calibration [NAME ...]`."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+
+import bayes_ordinal as bo
+from bayes_ordinal.engines import density, nuts
+
+SEED = 1
+INTERCEPT = "y ~ treatment + visit + (1 | patient)"
+
+
+def dropped_jacobian() -> AbstractContextManager:
+    """The sampler forgets that it moves on the logarithms of the thresholds' gaps."""
+    return patch.object(nuts, "POSTERIOR", density.PENALISED)
+
+
+def coarse_quadrature() -> AbstractContextManager:
+    """One node for each patient, with the check after sampling switched off."""
+    return patch.multiple(nuts, with_enough_nodes=lambda found, mode: found.with_nodes(1), MOST_ERROR=np.inf)
+
+
+class Study(NamedTuple):
+    formula: str
+    patients: int
+    visits: int
+    trials: int
+    link: str = "logit"
+    nominal: str | None = None
+
+    def model(self) -> bo.Model:
+        design = bo.parallel_trial(self.patients, range(self.visits))
+        design["rater"] = (design["patient"] // 2 + design["visit"]) % 6
+        design["y"] = np.arange(len(design)) % 4
+        return bo.Model(self.formula, design, link=self.link, nominal=self.nominal)
+
+
+STUDIES = {
+    "logit-60x3": Study(INTERCEPT, 60, 3, 500),
+    "probit-60x3": Study(INTERCEPT, 60, 3, 500, "probit"),
+    "logit-12x30": Study(INTERCEPT, 12, 30, 500),
+    "probit-12x30": Study(INTERCEPT, 12, 30, 500, "probit"),
+    "per-cut": Study("y ~ visit + (1 | patient)", 60, 3, 200, nominal="~ treatment"),
+    "crossed": Study(f"{INTERCEPT} + (1 | rater)", 30, 6, 200),
+    "slopes": Study("y ~ treatment + visit + (1 + visit | patient)", 30, 5, 200),
+    "dropped-jacobian": Study(INTERCEPT, 60, 3, 200),
+    "coarse-quadrature": Study(INTERCEPT, 60, 3, 500),
+}
+FAULTS = {"dropped-jacobian": dropped_jacobian, "coarse-quadrature": coarse_quadrature}
+
+
+def run(name: str) -> bool:
+    """Print a row of the table, and say whether the verdict is the right one."""
+    study = STUDIES[name]
+    # A planted fault lives in this process alone.
+    with FAULTS.get(name, nullcontext)(), ThreadPoolExecutor(1) as executor:
+        found = bo.calibrate(study.model(), trials=study.trials, executor=executor, seed=SEED, progress=False)
+    fits = found.fits
+    counts = [(fits["empty_levels"] > 0).sum(), (fits["divergences"] > 0).sum(), (fits["route"] != "integrated").sum()]
+    verdict = [f"{found.p.min():.2g} ({found.p.idxmin()})", f"{found.level:.2g}", "passes" if found.ok else "fails"]
+    print(name, study.trials, *counts, *verdict, sep="\t", flush=True)
+    return found.ok != (name in FAULTS)
+
+
+if __name__ == "__main__":
+    print("study\ttrials\tempty level\tdiverged\toff the fast path\tleast p\tfails below\tverdict")
+    right = [run(name) for name in sys.argv[1:] or STUDIES]
+    sys.exit(not all(right))
