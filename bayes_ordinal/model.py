@@ -114,6 +114,16 @@ class Model:
 
         return textbook_model(self._spec)
 
+    def to_bambi(self) -> Any:
+        """The same model, priors included, as a `bambi.Model`. It needs the `bambi` extra.
+
+        >>> str(bo.Model("pain ~ treatment + (1 | patient)", bo.datasets.load("pain")).to_bambi().formula.main)
+        'pain ~ treatment + (1|patient)'
+        """
+        from bayes_ordinal.engines.to_bambi import bambi_model
+
+        return bambi_model(self._spec)
+
     def fit(
         self,
         *,

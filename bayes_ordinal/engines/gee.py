@@ -54,11 +54,13 @@ def _solve(equations: Equations, coordinates: Coordinates, free: np.ndarray) -> 
 
 def _failure(here: Totals, solved: bool, curvatures: np.ndarray) -> str | None:
     """`curvatures` are the information's eigenvalues, less those that separation explains."""
+    if not len(curvatures):
+        return None
     if here.gap < _TOUCHING:
         return "two cuts meet for some rows. Merge sparse levels, or take terms out of nominal="
     if not solved:
         return "the steps did not settle. Simplify the model"
-    if curvatures.min(initial=np.inf) < _FLAT**-2:
+    if curvatures[0] < _FLAT**-2:
         return "the data say next to nothing about some parameter. Simplify the model"
     return None
 

@@ -44,14 +44,14 @@ def location_columns(design: Design) -> np.ndarray:
     return design.x if design.nominal is None else np.hstack([design.x, design.nominal])
 
 
-def _probabilities(link: Link, cuts: np.ndarray) -> np.ndarray:
+def level_probabilities(link: Link, cuts: np.ndarray) -> np.ndarray:
     """Row by level, each from the nearer tail."""
     below, above = link.cdf(cuts), link.tail(cuts)
     middle = np.where(cuts[:, :-1] > 0, -np.diff(above), np.diff(below))
     return np.maximum(np.hstack([below[:, :1], middle, above[:, -1:]]), _LEAST_PROBABILITY)
 
 
-def _cut_slopes(parameters: Parameters, design: Design, cuts: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
+def cut_slopes(parameters: Parameters, design: Design, cuts: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
     """Row by cut by coordinate: the derivative of `predictor.cuts`."""
     count, terms = cuts.shape[1], design.x.shape[1]
     slopes, rest = jacobian[:count] - (design.x @ jacobian[count : count + terms])[:, None], jacobian[count + terms :]
@@ -61,6 +61,15 @@ def _cut_slopes(parameters: Parameters, design: Design, cuts: np.ndarray, jacobi
     if design.scale is not None:
         slopes *= predictor.sharpness(parameters, design)[:, None, None]
         slopes -= cuts[:, :, None] * (design.scale @ rest[: design.scale.shape[1]])[:, None]
+    return slopes
+
+
+def level_slopes(link: Link, cuts: np.ndarray, moves: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Row by level by direction: how the probabilities, times `units`, follow `moves` of the cuts."""
+    moves, slopes = moves * link.pdf(cuts)[:, :, None], np.zeros((*units.shape, moves.shape[2]))
+    slopes[:, :-1] = moves
+    slopes[:, 1:] -= moves
+    slopes *= units[:, :, None]
     return slopes
 
 
@@ -123,14 +132,10 @@ class Equations:
         link, parameters = self.spec.link, self.spec.layout.unflatten(vector)
         for batch, design in zip(self.batches, self._designs, strict=True):
             cuts, weights = predictor.cuts(parameters, design), batch.weights.reshape(-1, 1)
-            p = _probabilities(link, cuts)
+            p = level_probabilities(link, cuts)
             rated = np.arange(len(p)), self.spec.y[batch.rows.ravel()]
-            moves = _cut_slopes(parameters, design, cuts, jacobian)
-            moves *= link.pdf(cuts)[:, :, None]
-            slopes, residuals, units = np.zeros((*p.shape, jacobian.shape[1])), -p, np.sqrt(weights / p)
-            slopes[:, :-1] = moves
-            slopes[:, 1:] -= moves
-            slopes *= units[:, :, None]
+            residuals, units = -p, np.sqrt(weights / p)
+            slopes = level_slopes(link, cuts, cut_slopes(parameters, design, cuts, jacobian), units)
             residuals[rated] += 1
             weighted = slopes = slopes.reshape(len(batch.rows), -1, jacobian.shape[1])
             if self.log_ratio:
