@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import matplotlib.figure
 import numpy as np
@@ -105,18 +106,27 @@ def legend(figure: Figure, handles: Sequence[Artist], labels: Iterable[object], 
         title_fontsize=9,
         alignment="left",
     )
-    width, height = box.get_window_extent().size / figure.dpi
+    width, height = np.array(box.get_window_extent().size) / figure.dpi
     figure.set_size_inches(figure.get_figwidth() + width, max(figure.get_figheight(), height + 1.6))
 
 
 def label_ticks(axes: Axes, labels: Sequence[object]) -> None:
-    """Write the labels under x = 0, 1, 2 and so on, slanted if they would not fit side by side."""
+    """Write the labels under x = 0, 1, 2 and so on, turned if they would not fit side by side."""
     figure, place = axes.get_figure(root=True), axes.get_subplotspec()
     assert figure is not None and place is not None
     room = max(int(11 * (figure.get_figwidth() - 0.8) / place.get_gridspec().ncols / len(labels)), 2)
     words = [str(label) for label in labels]
     if all(len(word) <= room for label in words for word in label.split()) and max(map(len, words)) <= 3 * room:
         axes.set_xticks(range(len(words)), [text(label, room) for label in words])
-    else:
-        slanted = [text(label, 24 if room > 5 else 48) for label in words]
-        axes.set_xticks(range(len(words)), slanted, rotation=45, ha="right", rotation_mode="anchor")
+        return
+    longest = max(map(len, words))
+    # Slanted, a long label would reach under the next panel.
+    turn: dict[str, Any] = {"rotation": 45} if longest <= 14 else {"rotation": 90, "va": "center"}
+    width = 20 if room >= 5 else 48
+    axes.set_xticks(
+        range(len(words)), [text(word, width) for word in words], ha="right", rotation_mode="anchor", **turn
+    )
+    if not place.is_last_row() and len(axes.get_shared_x_axes().get_siblings(axes)) > 1:
+        axes.tick_params(labelbottom=False)
+    elif place.is_first_col():  # once a row, the figure grows to hold them
+        figure.set_figheight(figure.get_figheight() + 0.06 * min(longest, width))

@@ -1,0 +1,153 @@
+"""Category probabilities by arm and visit: as points with intervals, and as stacked bars."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.patches import Patch
+
+from bayes_ordinal.effects.cells import stated_in
+from bayes_ordinal.effects.probabilities import Cumulative
+from bayes_ordinal.effects.probabilities import probabilities as probability_table
+from bayes_ordinal.effects.targets import choose_target
+from bayes_ordinal.effects.tidy import uncertainty, warnings_of
+from bayes_ordinal.errors import InputError
+from bayes_ordinal.plot import style
+from bayes_ordinal.plot.axis import MOST_ARMS, default_columns, place, settings
+from bayes_ordinal.results.result import Result
+from bayes_ordinal.spec.levels import is_numeric
+
+_MOST_POSITIONS = 100
+
+
+class Cells(NamedTuple):
+    """A table's rows with their places in the picture: `across` runs along x, and `arms` tell the series apart."""
+
+    table: pd.DataFrame
+    across: str | None
+    arms: list[str]
+    position: np.ndarray
+    positions: list
+    arm: np.ndarray
+    arm_labels: list[str]
+    heading: list[str]
+
+
+def _cells(result: Result, function: str, newdata: Any, by: Any, at: Any, **options: Any) -> Cells:
+    choose_target(result, function, options["target"], options["u"])
+    spec = result.spec
+    if by is None:
+        by = [name for name in default_columns(spec) if name not in stated_in(at)]
+    table = probability_table(result, newdata, by=by, at=at, **options)
+    varying = [name for name in table.attrs["cells"] if table[name].nunique() > 1]
+    across = spec.time if spec.time in varying else varying[-1] if varying else None
+    arms = [name for name in varying if name != across]
+    labels = table[arms].astype(str).agg(", ".join, axis=1) if arms else pd.Series("", table.index)
+    arm, arm_labels = pd.factorize(labels)
+    position, positions = pd.factorize(pd.Series("all", table.index) if across is None else table[across], sort=True)
+    if len(arm_labels) > MOST_ARMS or len(positions) > _MOST_POSITIONS:
+        raise InputError(
+            f"A picture holds {MOST_ARMS} arms at {_MOST_POSITIONS} positions, and this has {len(arm_labels):,} at "
+            f"{len(positions):,}. Name fewer columns in by=, or list a few values in at=."
+        )
+    fixed = {name: table[name].iloc[0] for name in table.attrs["cells"] if name not in varying}
+    meaning, population, *_ = table.attrs["caption"]
+    heading = [meaning, population + f" At {settings(fixed)}." * bool(fixed), *warnings_of(result)]
+    return Cells(table, across, arms, position, list(positions), arm, list(arm_labels), heading)
+
+
+def probabilities(
+    result: Result,
+    newdata: Any = None,
+    *,
+    target: str | None = None,
+    u: Any = 0,
+    by: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+    cumulative: Cumulative = False,
+    prob: float = 0.95,
+) -> style.Figure:
+    """`bo.probabilities` as a picture: a panel for each category or cut, with intervals by arm and visit.
+
+    The time column runs along x, or else the last column of `by` and `at`. By default, `by` is the first
+    predictor that is a factor or has two values, and the time.
+
+    >>> result = bo.wald(bo.Model("pain ~ treatment + visit + (1 | patient)", bo.datasets.load("pain")))
+    >>> figure = bo.plot.probabilities(result, by=["treatment", "visit"], target="population")
+    >>> [axes.get_title() for axes in figure.axes]
+    ['none', 'mild', 'moderate', 'severe']
+    """
+    cells = _cells(
+        result, "bo.plot.probabilities", newdata, by, at, target=target, u=u, cumulative=cumulative, prob=prob
+    )
+    table, spec, count = cells.table, result.spec, len(cells.arm_labels)
+    panel, names = pd.factorize(table["cut" if cumulative else "category"])
+    wording = "above {}" if cumulative == "above" else "{} or lower" if cumulative else "{}"
+    columns = 5 if len(names) in (5, 10) or len(names) > 16 else 4
+    figure, grid = style.panels(len(names), columns=columns, size=(2.3, 2.2), sharex=True, sharey=True)
+    looks = list(zip(style.arm_colours(count), style.arm_markers(count), strict=True))
+    for index, axes in enumerate(grid):
+        x, lines = place(axes, cells.positions), []
+        nudges = (np.arange(count) - (count - 1) / 2) * min(0.14, 0.6 / count) * min(np.diff(x), default=1)
+        for arm, (colour, marker) in enumerate(looks):
+            rows = np.flatnonzero((panel == index) & (cells.arm == arm))
+            rows = rows[np.argsort(cells.position[rows])]
+            part, where = table.iloc[rows], x[cells.position[rows]] + nudges[arm]
+            # A line would claim an order that a factor other than time need not have.
+            joined = cells.across == spec.time or is_numeric(pd.Series(cells.positions))
+            axes.vlines(where, part["lower"], part["upper"], color=colour, linewidth=1.2)
+            lines += axes.plot(where, part["estimate"], color=colour, marker=marker, ms=4.5, ls="-" if joined else "")
+        level = spec.levels[index]
+        heading = wording.format(level) if isinstance(level, str) else f"{spec.outcome} {wording.format(level)}"
+        axes.set_title(style.text(heading), fontsize=10)
+        axes.set_xlabel(style.text(cells.across) if cells.across and axes.get_xticklabels() else "")
+        axes.grid(axis="y", color="#eeeeee")
+        axes.set_axisbelow(True)
+    grid[0].set_ylim(0, min(grid[0].get_ylim()[1], 1.02))
+    figure.supylabel("probability", fontsize=10)
+    if cells.arms:
+        style.legend(figure, lines, cells.arm_labels, ", ".join(cells.arms))
+    style.title(figure, *cells.heading, uncertainty(result, prob).replace(", sds", "") + ".")
+    return figure
+
+
+def stacked(
+    result: Result,
+    newdata: Any = None,
+    *,
+    target: str | None = None,
+    u: Any = 0,
+    by: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+) -> style.Figure:
+    """`bo.probabilities` as stacked bars, lowest category first: a bar for each arm, in a block for each visit.
+
+    >>> result = bo.wald(bo.Model("pain ~ treatment + visit + (1 | patient)", bo.datasets.load("pain")))
+    >>> figure = bo.plot.stacked(result, target="population", at={"visit": "week 4"})
+    >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    ['control', 'treatment']
+    """
+    cells = _cells(result, "bo.plot.stacked", newdata, by, at, target=target, u=u)
+    table, levels, arms = cells.table, result.spec.levels, len(cells.arm_labels)
+    bars, first, bar = np.unique(cells.position * arms + cells.arm, return_index=True, return_inverse=True)
+    widths = np.zeros((len(bars), len(levels)))
+    widths[bar, pd.factorize(table["category"])[0]] = table["estimate"]
+    labels = [
+        style.text(f"{cells.positions[position]}{f': {cells.arm_labels[arm]}' * bool(cells.arms)}", 36)
+        for position, arm in zip(cells.position[first], cells.arm[first], strict=True)
+    ]
+    y = np.arange(len(bars)) + 0.5 * cells.position[first] * bool(cells.arms)
+    step = 0.2 + 0.15 * max(label.count("\n") + 1 for label in labels)
+    figure, (axes,) = style.panels(size=(5.5 + 0.07 * min(max(map(len, labels)), 36), step * (y[-1] + 1)))
+    colours = style.category_colours(len(levels))
+    for width, end, colour in zip(widths.T, widths.cumsum(axis=1).T, colours, strict=True):
+        drawn = axes.barh(y, width, 0.85, end - width, color=colour, edgecolor="white", linewidth=0.5)
+        shares = [f"{share:.0%}" if share >= 0.06 else "" for share in width]
+        axes.bar_label(drawn, shares, label_type="center", color=style.ink_on(colour), fontsize=8)
+    axes.set_yticks(y, labels)
+    axes.set_ylabel(style.text(": ".join(filter(None, [cells.across, *cells.arms]))))
+    axes.set(xlim=(0, 1), ylim=(y[-1] + 0.6, -0.6), xlabel="probability")
+    style.legend(figure, [Patch(color=colour) for colour in colours], levels, result.spec.outcome)
+    style.title(figure, *cells.heading)
+    return figure

@@ -1,0 +1,138 @@
+"""What the teaching pictures draw: a few latent distributions, from plain numbers or from a result's estimates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.core.links import Link, link_named
+from bayes_ordinal.effects.cells import stated_in, values_of, with_schedule
+from bayes_ordinal.effects.curves import category_probabilities
+from bayes_ordinal.effects.products import refuse_products
+from bayes_ordinal.effects.targets import refuse_crossing, require_result
+from bayes_ordinal.errors import InputError
+from bayes_ordinal.plot.axis import default_columns, free_columns, held_values, provenance, settings
+from bayes_ordinal.results.result import Result
+from bayes_ordinal.spec.predictor import cuts, loading, location, sharpness
+from bayes_ordinal.spec.spec import Spec
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Plain numbers to draw in place of a result: two arms, x = 0 and x = 1, whose eta differ by `effect`.
+
+    `sd` is that of a normal patient effect, and `levels` names the categories, which are 1 to K by default.
+
+    >>> scenario = bo.plot.Scenario([-1, 1], effect=0.8, sd=2)
+    >>> len(bo.plot.latent(scenario, target="population").axes)
+    2
+    """
+
+    thresholds: Sequence[float]
+    effect: float = 0.0
+    sd: float = 0.0
+    link: str = "logit"
+    levels: Sequence | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.effect, Real) and isinstance(self.sd, Real)):
+            raise InputError(f"effect= and sd= are one number each; got {self.effect!r} and {self.sd!r}.")
+        count = len(category_probabilities(self.thresholds, self.effect, link=self.link, sd=self.sd))
+        if self.levels is not None and len(self.levels) != count:
+            raise InputError(f"These thresholds make {count} categories, but levels= names {len(self.levels)}.")
+
+
+class Arm(NamedTuple):
+    """The latent score is eta + u + spread * error, where u has this sd, and the thresholds cut it into ratings."""
+
+    label: str
+    thresholds: np.ndarray
+    eta: float
+    spread: float
+    sd: float
+
+
+class Scene(NamedTuple):
+    """Arms to compare, the first being the reference. `source` says where their numbers come from."""
+
+    arms: list[Arm]
+    link: Link
+    outcome: str
+    levels: Sequence
+    source: str
+
+    def chances(self, arm: Arm, sd: float) -> np.ndarray:
+        """By category, averaged over a group effect with this sd."""
+        spread = arm.spread
+        return category_probabilities(arm.thresholds / spread, arm.eta / spread, link=self.link.name, sd=sd / spread)
+
+
+def _typical(spec: Spec, name: str) -> Any:
+    """The last visit, a factor's reference level, the lower of two values, or the mean."""
+    values = held_values(spec, name)
+    if name == spec.time:
+        return values[-1]
+    if name in spec.references:
+        return spec.references[name]
+    return values[0] if len(values) <= 2 else float(np.average(spec.data[name], weights=spec.frequency))
+
+
+def _compared(spec: Spec, name: str) -> list:
+    """A factor's levels with the reference first, a number's few values, or else its quartiles."""
+    values = held_values(spec, name)
+    if name in spec.references:
+        return list(spec.encoder.factors[name])
+    return values if len(values) <= 6 else np.unique(np.quantile(spec.data[name], [0.25, 0.75])).tolist()
+
+
+def _profiles(spec: Spec, variable: str | None, at: Mapping[str, Any]) -> tuple[pd.DataFrame, list[str], dict]:
+    """A row of predictors and a label for each arm, and the values that the rows share."""
+    for name in at:
+        held_values(spec, name)
+    stated, free = {name: values_of(spec, name, given) for name, given in at.items()}, free_columns(spec)
+    lists = [name for name, values in stated.items() if len(values) > 1]
+    variable = variable or next(iter(lists + [name for name in default_columns(spec) + free if name not in at]), None)
+    if extra := [name for name in lists if name != variable]:
+        raise InputError(f"This picture compares values of {variable!r} only. Give one value for {extra[0]!r} in at=.")
+    held = {name: _typical(spec, name) for name in free} | {name: values[0] for name, values in stated.items()}
+    if variable is None:
+        return with_schedule(spec, pd.DataFrame(held, index=[0])), [""], held
+    values = stated.get(variable) or _compared(spec, variable)
+    held.pop(variable, None)
+    refuse_products(spec, [variable], [variable])
+    rows = with_schedule(spec, pd.DataFrame({variable: values, **held}))
+    return rows, [settings({variable: value}) for value in values], held
+
+
+def _fitted(result: Result, variable: str | None, at: Mapping[str, Any]) -> Scene:
+    spec = result.spec
+    rows, labels, held = _profiles(spec, variable, at)
+    design, parameters = spec.encoder.design(rows), result.parameters
+    refuse_crossing(result, design)
+    eta, factor = location(parameters, design), sharpness(parameters, design)
+    factor = np.ones_like(eta) if factor is None else factor
+    variance = sum((loading(parameters, design, place) ** 2).sum(axis=-2) for place in range(len(spec.groupings)))
+    thresholds = cuts(parameters, design) / factor[..., None] + eta[..., None]
+    parts = [result.summarise(part).estimate for part in (thresholds, eta, 1 / factor, np.sqrt(variance) / factor)]
+    if not all(np.isfinite(part).all() for part in parts):
+        raise InputError(f"This result has no estimates to draw. {' '.join(result.problems)}")
+    arms = [Arm(*arm) for arm in zip(labels, *parts, strict=True)]
+    return Scene(arms, spec.link, spec.outcome, spec.levels, provenance(result, held))
+
+
+def scene_of(
+    source: Result | Scenario, function: str, variable: str | None = None, at: Mapping[str, Any] | None = None
+) -> Scene:
+    if not isinstance(source, Scenario):
+        require_result(source, function)
+        return _fitted(source, variable, stated_in(at))
+    if variable is not None or at is not None:
+        raise InputError("A Scenario has no predictors to name. Give its effect= instead.")
+    thresholds = np.atleast_1d(np.asarray(source.thresholds, float))
+    arms = [Arm(f"x = {x}", thresholds, x * source.effect, 1.0, source.sd) for x in (0, 1)]
+    levels = range(1, len(thresholds) + 2) if source.levels is None else source.levels
+    numbers = f"{source.link.capitalize()} link, effect {source.effect:g}, patient sd {source.sd:g}."
+    return Scene(arms, link_named(source.link), "rating", list(levels), numbers)
