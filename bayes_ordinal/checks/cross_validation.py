@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -166,8 +166,9 @@ def compare(fits: Mapping[str, Fit], *, by: str | None = None, refit: int = 10) 
         results[name] = _cross_validate(fit, folds[name], by, refit, listing([name]), "bo.compare(fits")
     # Stacking exponentiates each unit's elpd, which underflows for a large group. A common shift changes no result.
     best = np.max([result.elpd_i.values for result in results.values()], axis=0)
-    shifted = {name: replace(result, elpd_i=result.elpd_i - best) for name, result in results.items()}
+    for result in results.values():
+        result.elpd_i -= best
     notes = ["A higher elpd is better. An elpd_diff smaller than 4, or than twice its dse, does not separate two fits."]
     notes += [f"Exact refits for {name}: {len(one.refitted)}." for name, one in results.items() if one.refitted]
     caption = [f"Leave-one-out cross-validation of {specs[first].outcome}. {_question(by)}"]
-    return Table(compare_elpds(shifted, round_to="none")).captioned(caption, notes, by=by)
+    return Table(compare_elpds(results, round_to="none")).captioned(caption, notes, by=by)

@@ -81,7 +81,8 @@ def _integrated(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects: 
     nodes = (fit.sampling.nodes or 21) + (6 if len(spec.groupings[place].effects) == 1 else 2)
 
     def run(draws: slice) -> np.ndarray:
-        loglik = integrate(*slots.arguments(fit.parameters, known, draws), nodes).loglik
+        link, lower, upper, loads, tiled = slots.arguments(fit.parameters, known, draws)
+        loglik = integrate(link, lower, upper, loads, tiled, nodes).loglik
         loglik = np.where(blocks.lanes < 0, 0, loglik.reshape(-1, len(blocks.copies))[:, blocks.lanes])
         return (loglik[:, whole] - loglik[:, len(touched) :]) @ totals
 

@@ -141,7 +141,7 @@ def predictive_check(
     origin = (
         "the prior" if isinstance(source, Model) else "the posterior" if isinstance(source, Fit) else "the estimates"
     )
-    what = f"ratings of {spec.outcome} {'at or below each cut' if cumulative else 'in each category'}"
+    what = f"{spec.outcome} {'at or below each cut' if cumulative else 'in each category'}"
     caption = f"Observed shares of {what}, and their {prob * 100:g}% intervals in {count:,} replicates from {origin}."
     unit = None if spec.unit is None else spec.groupings[spec.unit].name
     notes = [f"{kind.capitalize()} patients: {_MEANINGS[kind].format(unit)}." for kind in kinds if unit]

@@ -1,6 +1,7 @@
 """Rows split into cells by some columns, and the ratings counted in each."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,11 +41,11 @@ def _classes(spec: Spec, column: pd.Series) -> pd.Categorical:
     if is_numeric(column) and column.name not in named and column.nunique() > most:
         values = column.astype(float)
         edges = np.unique(values.quantile([0.25, 0.5, 0.75], interpolation="lower"))
-        quarter = pd.Series(np.searchsorted(edges, values), values.index).mask(values.isna())
-        ranges = values.groupby(quarter.to_numpy()).agg(["min", "max"])
-        digits = next(n for n in range(3, 18) if ranges["min"].map(f"{{:.{n}g}}".format).is_unique)
-        labels = [f"{low:.{digits}g} to {high:.{digits}g}" for low, high in ranges.to_numpy()]
-        classes = as_factor(quarter).rename_categories(labels)
+        digits = next(n for n in range(3, 18) if len({f"{edge:.{n}g}" for edge in edges}) == len(edges))
+        ends = [f"{edge:.{digits}g}" for edge in edges]
+        labels = [f"up to {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"over {ends[-1]}"]
+        codes = np.where(values.isna(), -1, np.searchsorted(edges, values))
+        classes = pd.Categorical.from_codes(codes, labels).remove_unused_categories()
     else:
         classes = as_factor(column)
     return classes.add_categories("(missing)").fillna("(missing)") if classes.isna().any() else classes

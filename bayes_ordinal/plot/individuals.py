@@ -1,0 +1,136 @@
+"""Single patients against the fit, and their effects against the normal distribution. No id is shown unasked."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import special, stats
+
+from bayes_ordinal.checks.predictive import generator, rows_of_ratings
+from bayes_ordinal.checks.predictive_tree import with_own_effects
+from bayes_ordinal.checks.replicates import unweighted
+from bayes_ordinal.effects.targets import require_group_effects, require_result
+from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.plot import style
+from bayes_ordinal.plot.shares import level_panels
+from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.result import Result
+from bayes_ordinal.spec.design import Grouping
+from bayes_ordinal.spec.levels import as_factor, match_levels
+from bayes_ordinal.spec.predictor import cuts, group_shift
+
+_SETS = 200
+_PATIENTS = 12
+_MOST_RATINGS = 30
+_MOST_POINTS = 200
+
+
+def _patients(result: Result, function: str) -> Grouping:
+    require_result(result, function)
+    require_group_effects(result, f"group effect for {function}")
+    return result.spec.groupings[result.spec.unit or 0]
+
+
+def trajectories(result: Result, ids: Sequence | None = None, *, seed: int = 0) -> style.Figure:
+    """Patients' ratings in order of time, over the probabilities that the fit gives each with their own effect.
+
+    By default twelve patients are drawn at random, and not named. With `ids`, those are drawn and named.
+
+    >>> result = bo.wald(bo.Model("pain ~ treatment + visit + (1 | patient)", bo.datasets.load("pain")))
+    >>> len(bo.plot.trajectories(result).axes)
+    12
+    """
+    group, rng = _patients(result, "bo.plot.trajectories"), generator(seed)
+    spec, long = result.spec, unweighted(result.spec)
+    place, levels = spec.unit or 0, len(spec.levels)
+    if ids is None:
+        chosen = rng.permutation(len(group.labels))[:_PATIENTS]
+    else:
+        ids = list(ids) if np.iterable(ids) and not isinstance(ids, str) else [ids]
+        if not ids:
+            raise InputError("ids= is empty. List some, or leave it out.")
+        if ((chosen := match_levels(ids, group.labels)) < 0).any():
+            raise unknown(group.name, ids[chosen.argmin()], group.labels)
+    figure, grid = level_panels(len(chosen), spec.levels, 4, sharex=True)
+    parameters, effects = with_own_effects(result, _SETS, rng)
+    first = np.unique(rows_of_ratings(spec), return_index=True)[1]  # each row's first rating
+    visits = None if spec.time is None else as_factor(spec.data[spec.time])
+    named_visits = visits is not None and len(visits.categories) <= _MOST_RATINGS and not visits.isna().any()
+    (blue,) = style.arm_colours(1)
+    for patient, axes in zip(chosen, grid, strict=True):
+        rows = np.flatnonzero(spec.codes[place] == patient)
+        rows = (rows if visits is None else rows[np.argsort(visits.codes[rows], kind="stable")])[:_MOST_RATINGS]
+        x = visits.codes[rows] if visits is not None and named_visits else np.arange(1, len(rows) + 1)
+        design = long.design.take(first[rows])
+        shift = group_shift(design, [code[first[rows]] for code in long.codes], effects)
+        chances = np.diff(spec.link.cdf(cuts(parameters, design, shift)).mean(axis=0), prepend=0, append=1).clip(0)
+        area = min(100 * min(levels, 6), (200 / (x.max() + 1)) ** 2)
+        dots = axes.scatter(*np.meshgrid(x, range(levels)), s=area * chances.T, color=blue, alpha=0.35, linewidths=0)
+        lines = axes.plot(x, spec.y[rows], "o-", color=style.INK, ms=3, linewidth=1)
+        axes.set_title("" if ids is None else style.text(f"{group.name} {group.labels[patient]}"), fontsize=9)
+    if visits is not None and named_visits:
+        for axes in grid:
+            style.label_ticks(axes, list(visits.categories))
+        grid[0].set_xlim(-0.5, len(visits.categories) - 0.5)
+    else:
+        grid[0].locator_params(axis="x", integer=True)
+    order = "the data" if visits is None else spec.time
+    figure.supxlabel(style.text(spec.time if named_visits else f"ratings in the order of {order}", 80), fontsize=10)
+    style.legend(figure, [*lines, dots], ["observed", "fitted probability, as area"])
+    sampled = ids is None and len(group.labels) > _PATIENTS
+    who = f"{len(chosen)} of {len(group.labels):,}{', chosen at random' * sampled}"
+    cut_off = f" The first {_MOST_RATINGS} ratings are shown." * bool(
+        np.bincount(spec.codes[place])[chosen].max() > _MOST_RATINGS
+    )
+    meaning = f"The probabilities are conditional on that {group.name}'s own effect.{cut_off}"
+    style.title(figure, f"Ratings of {spec.outcome}, a panel for each {group.name} ({who})", meaning)
+    return figure
+
+
+def normality(result: Result, group: str | None = None, *, seed: int = 0) -> style.Figure:
+    """The patients' effects, or those of another `group`, against the normal distribution that the model assumes.
+
+    Posterior means are shrunk, and are not normal even in a correct model. So this draws whole sets of effects.
+
+    >>> result = bo.wald(bo.Model("pain ~ treatment + visit + (1 | patient)", bo.datasets.load("pain")))
+    >>> len(bo.plot.normality(result).axes)
+    2
+    """
+    unit, spec = _patients(result, "bo.plot.normality"), result.spec
+    names, group = [grouping.name for grouping in spec.groupings], unit.name if group is None else group
+    if group not in names:
+        raise unknown("grouping factor", group, names)
+    place = names.index(group)
+    if place != spec.integrated and not isinstance(result, Fit):
+        raise InputError(f"A Wald result has only shrunken modes for {group!r}, which are not normal. Use model.fit().")
+    parameters, effects = with_own_effects(result, _SETS, generator(seed))
+    sds = np.linalg.norm(parameters.roots[place], axis=-1)
+    if not (sds > 0).all():
+        raise InputError(f"An sd of {group!r} is estimated as 0, so it has no effects to draw. Use model.fit().")
+    standard, (blue,) = np.sort(effects[place] / sds[:, None], axis=1), style.arm_colours(1)
+    count, labels = standard.shape[1], spec.groupings[place].effects
+    figure, grid = style.panels(2 * len(labels), columns=2, size=(3.3, 2.8))
+    for effect, label in enumerate(labels):
+        shape, order = grid[2 * effect : 2 * effect + 2]
+        reach = np.linspace(-4, 4, 161)
+        shape.hist(standard[..., effect].ravel(), reach[::5].tolist(), density=True, color=blue, alpha=0.6)
+        shape.plot(reach, stats.norm.pdf(reach), color=style.INK, linewidth=1)
+        shape.set(xlabel="effect, in sds", ylabel="density")
+        shape.set_title(style.text(label, 34), fontsize=10)
+        ranks, *handles = normal_band(order, count)
+        handles += order.plot(handles[0].get_xdata(), standard[:, ranks, effect].mean(axis=0), "o", color=blue, ms=3)
+        order.set_ylabel("sorted effect, in sds")
+    style.legend(figure, handles, ["normal", "95% of normal samples", f"{group} effects, over {_SETS} draws"])
+    meaning = "With few ratings each, the draws lean towards the normal, so only a large departure shows."
+    style.title(figure, f"Effects of each {group} against the normal distribution", meaning)
+    return figure
+
+
+def normal_band(axes: Axes, count: int) -> tuple:
+    """Draw where each of `count` sorted standard normal values should lie. Return the ranks, the line and the band."""
+    # Evenly spaced on the normal scale, so that a large sample keeps its extremes.
+    end = special.ndtri(0.5 / count)
+    ranks = np.unique((special.ndtr(np.linspace(end, -end, _MOST_POINTS)) * count).astype(int))
+    x, lower, upper = special.ndtri(special.betaincinv(ranks + 1, count - ranks, [[0.5], [0.025], [0.975]]))
+    axes.set_xlabel("normal quantile")
+    return ranks, *axes.plot(x, x, color=style.INK, lw=1), axes.fill_between(x, lower, upper, color="#e4e4e4", lw=0)
