@@ -1,6 +1,6 @@
 """The cells of a table: `by` splits the reference population, and `at` sets predictors for everyone."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any, NamedTuple
@@ -96,8 +96,10 @@ def with_schedule(spec: Spec, settings: pd.DataFrame) -> pd.DataFrame:
     return settings.assign(**{name: visits[name].array[places] for name in tied})
 
 
-def _settings(spec: Spec, at: dict, ids: list[str]) -> pd.DataFrame:
-    settable = list(dict.fromkeys(spec.encoder.predictors + ids + [spec.time] * (spec.time is not None)))
+def stated_settings(spec: Spec, at: Any, ids: Sequence[str] = ()) -> pd.DataFrame:
+    """A row for each combination of the values in `at`."""
+    at = stated_in(at)
+    settable = list(dict.fromkeys([*spec.encoder.predictors, *ids, *filter(None, [spec.time])]))
     for name in at:
         if name not in settable:
             raise unknown("predictor for at= named", name, settable)
@@ -108,7 +110,7 @@ def _settings(spec: Spec, at: dict, ids: list[str]) -> pd.DataFrame:
     return pd.MultiIndex.from_product(values, names=list(at)).to_frame(index=False)
 
 
-def _labelled(spec: Spec, column: pd.Series) -> Any:
+def labelled(spec: Spec, column: pd.Series) -> Any:
     """A column as an ordered Categorical in the fitted data's order. A measurement stays a number."""
     name, values = column.name, as_factor(column)
     if name in spec.encoder.factors:
@@ -131,7 +133,7 @@ def _patterns(columns: list, size: int) -> np.ndarray:
 
 def find_cells(spec: Spec, target: Target, newdata: Any, by: Any, at: Any, moved: Collection[str] = ()) -> Cells:
     """With `newdata` and `by` of None, each row is a cell. The caller will set the `moved` columns itself."""
-    ids, stated = target.id_columns(spec), _settings(spec, stated_in(at), target.id_columns(spec))
+    ids, stated = target.id_columns(spec), stated_settings(spec, at, target.id_columns(spec))
     settings, names = with_schedule(spec, stated), [name for name in names_in(by) if name not in stated]
     if len(stated.columns):
         refuse_products(spec, settings.columns, settings.columns)
@@ -153,7 +155,7 @@ def find_cells(spec: Spec, target: Target, newdata: Any, by: Any, at: Any, moved
     if newdata is not None and ids and set(ids) <= set(free):
         fitted_codes(spec, frame)
 
-    shown = pd.DataFrame({name: _labelled(spec, frame[name]) for name in (free if each_row else names)})
+    shown = pd.DataFrame({name: labelled(spec, frame[name]) for name in (free if each_row else names)})
     subgroup = _patterns([shown[name] for name in shown], len(frame))
     distinct = _patterns([subgroup, *(pd.factorize(frame[name])[0] for name in free)], len(frame))
     first, totals = np.unique(distinct, return_index=True)[1], np.bincount(distinct, weights)
@@ -165,7 +167,7 @@ def find_cells(spec: Spec, target: Target, newdata: Any, by: Any, at: Any, moved
     row, setting = np.divmod(np.arange(len(leaders) * len(settings)), len(settings))
     row = leaders[row]
     labels = {name: shown[name].array[row] for name in shown}
-    labels |= {name: _labelled(spec, stated[name])[setting] for name in stated}
+    labels |= {name: labelled(spec, stated[name])[setting] for name in stated}
     index = frame.index.to_flat_index()[row].rename("row") if each_row else pd.RangeIndex(len(row))
     places = subgroup[row] * len(settings) + setting
     return Cells(pd.DataFrame(labels, index=index), places, population, subgroups, settings)

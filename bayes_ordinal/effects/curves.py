@@ -26,12 +26,12 @@ def _over_effect(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
     nodes = _grid(1 / np.hypot(1 / _NORMAL_STEP, sd.max() / _STEPS[link.name]), _NORMAL_REACH)
     weights, total = special.softmax(-(nodes**2) / 2), np.zeros(cuts.shape)
     if link.name == "logit":
-        # exp(-cut - sd v) factors, which leaves one division for each node.
-        odds, term = np.exp(-cuts.clip(-600, 600)), np.empty(cuts.shape)
-        for node, weight in zip(nodes, weights, strict=True):
-            np.multiply(odds, np.exp(node * sd), out=term)
-            term += 1
-            total += np.divide(weight, term, out=term)
+        # From node to node the odds grow by one factor, so no node needs an exp.
+        odds, term = np.exp(nodes[0] * sd - cuts.clip(-600, 600)), np.empty(cuts.shape)
+        growth = np.broadcast_to(np.exp((nodes[1] - nodes[0]) * sd), cuts.shape).copy()
+        for weight in weights:
+            total += np.divide(weight, np.add(odds, 1, out=term), out=term)
+            odds *= growth
         return total
     return sum((weight * link.cdf(cuts + node * sd) for node, weight in zip(nodes, weights, strict=True)), total)
 

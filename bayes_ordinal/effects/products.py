@@ -34,7 +34,10 @@ def _products(spec: Spec, moved: Collection[str]) -> Iterator[tuple[str, str, st
         slack, others = _ROUNDING * columns[place].std(), np.not_equal(names, name)
         for first in np.flatnonzero(others & (is_moved | is_moved[place])):
             for second in np.flatnonzero(others & (abs(sample[first] * sample - sample[place]) <= slack).all(axis=1)):
-                if (abs(1.0 * columns[first] * columns[second] - columns[place]) <= slack).all():
+                a, b = columns[first], columns[second]
+                product, *alone = ((abs(x - columns[place]) <= slack).all() for x in (1.0 * a * b, a, b))
+                # An indicator is its own square, and no product.
+                if product and not any(alone):
                     yield name, names[min(first, second)], names[max(first, second)]
 
 

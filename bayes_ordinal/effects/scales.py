@@ -66,7 +66,7 @@ def choose_measure(spec: Spec, target: Target, scale: Any, cumulative: Any) -> M
     elif scale == "odds_ratio":
         measure = Measure(f"Odds ratios of {spec.outcome} > cut", cut, "log", 1, both, _log_odds, _ratio)
     else:
-        words = f"Shifts on the {link.name} scale, positive towards higher {spec.outcome}"
+        words = f"Shifts towards higher {spec.outcome} on the {link.name} scale"
         measure = Measure(words, cut, "identity", 0, both, partial(_latent, link), np.subtract)
     if target.name != "conditional":
         return measure

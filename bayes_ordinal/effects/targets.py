@@ -11,7 +11,7 @@ import pandas as pd
 from bayes_ordinal.effects.curves import finite
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.results.delta import DeltaResult
-from bayes_ordinal.results.fit import MOST_STORED
+from bayes_ordinal.results.fit import MOST_STORED, Fit
 from bayes_ordinal.results.result import Effects, Result
 from bayes_ordinal.spec.design import Design, group_ids
 from bayes_ordinal.spec.layout import Parameters
@@ -132,6 +132,10 @@ def fitted_codes(spec: Spec, frame: pd.DataFrame) -> list[np.ndarray]:
 
 def own_effects(result: Result) -> tuple[Parameters, Effects]:
     """All of `with_effects`, joined. Effects too many for a Fit to store go to a temporary file."""
+    if isinstance(result, Fit):
+        stored = tuple(u for u in result.stored_effects() if u is not None)
+        if len(stored) == len(result.spec.groupings):
+            return result.parameters, stored
     shapes = [(len(group.labels), len(group.effects)) for group in result.spec.groupings]
     sizes, sets = [groups * effects for groups, effects in shapes], []
     with tempfile.SpooledTemporaryFile(8 * MOST_STORED) as file:

@@ -27,16 +27,23 @@ def warnings_of(result: Result) -> list[str]:
     return empty + [f"Warning: {problem}" for problem in result.problems]
 
 
-def key_columns(cells: Cells, axes: Mapping[str, Sequence], taken: Sequence[str] = ()) -> dict[str, Any]:
-    """A row for each cell and each combination of the axes. A user's column that has one of our names gains a "_"."""
+def beside(labels: pd.DataFrame, ours: Sequence[str]) -> dict[str, Any]:
+    """The user's columns, to stand beside ours. One that has a name of ours gains a "_"."""
+    columns: dict[str, Any] = {}
+    for name, values in labels.items():
+        shown = name
+        while shown in (*columns, *ours) or (shown != name and shown in labels):
+            shown += "_"
+        columns[shown] = values.array
+    return columns
+
+
+def key_columns(cells: Cells, axes: Mapping[str, Sequence], taken: Sequence[str]) -> dict[str, Any]:
+    """A row for each cell and each combination of the axes."""
     shape = (len(cells.labels), *map(len, axes.values()))
     cell, *others = np.indices(shape).reshape(len(shape), -1)
     columns = {"row": cells.labels.index[cell]} if cells.labels.index.name else {}
-    for name, values in cells.labels.items():
-        shown = name
-        while shown in (*columns, *axes, *taken) or (shown != name and shown in cells.labels):
-            shown += "_"
-        columns[shown] = values.array[cell]
+    columns |= beside(cells.labels.iloc[cell], [*columns, *axes, *taken])
     for (name, labels), codes in zip(axes.items(), others, strict=True):
         columns[name] = pd.Categorical.from_codes(codes, labels, ordered=True)
     return columns

@@ -1,0 +1,55 @@
+"""Sentences name the direction, the reference, the scale and the target."""
+
+import numpy as np
+import pytest
+
+import bayes_ordinal as bo
+
+WINE = "rating ~ temp + contact + (1 | judge)"
+
+
+def wine(**options):
+    return bo.Model(WINE, bo.datasets.load("wine"), **options)
+
+
+def test_logit_gives_both_targets_as_odds_ratios():
+    result = bo.wald(wine())
+    text, row = bo.describe(result, "temp"), result.summary().loc["temp[warm]"]
+    assert "temp = warm compared with temp = cold, the conditional odds ratio" in text
+    assert (
+        f"{np.exp(row.estimate):.2f} (95% confidence interval {np.exp(row.lower):.2f} to {np.exp(row.upper):.2f}"
+        in text
+    )
+    assert "population-averaged odds ratio" in text
+    assert "points to higher" in text
+    assert "points to lower" in bo.describe(result, "temp", values=("warm", "cold"))
+
+
+@pytest.mark.parametrize("link", ["probit", "cloglog", "loglog"])
+def test_no_other_link_speaks_of_odds(link):
+    result = bo.wald(wine(link=link))
+    text = bo.describe(result, "temp")
+    assert "odds" not in text
+    assert f"{link} scale for a higher rating was {result.summary().estimate['temp[warm]']:.2f}" in text
+
+
+def test_gee_is_never_conditional():
+    text = bo.describe(bo.gee(wine()), "contact")
+    assert "population-averaged odds ratio" in text
+    assert "conditional" not in text.lower()
+
+
+def test_a_posterior_is_described_at_each_visit():
+    model = bo.Model("pain ~ treatment * visit + (1 | patient)", bo.datasets.load("pain"))
+    text = bo.describe(model.fit(seed=1, progress=False), "treatment", prob=0.9)
+    assert all(text.count(f"at visit = {visit},") == 2 for visit in ("baseline", "week 2", "week 4"))
+    assert "90% credible interval" in text
+    assert "includes no effect" in text
+    assert "confidence" not in text
+
+
+def test_a_number_moves_one_unit():
+    data = bo.datasets.load("pain").assign(week=lambda d: 2 * d.groupby("patient").cumcount())
+    assert "each one-unit increase in week" in bo.describe(
+        bo.wald(bo.Model("pain ~ week + (1 | patient)", data)), "week"
+    )
