@@ -1,0 +1,4 @@
+from bayes_ordinal.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="bayes-ordinal")

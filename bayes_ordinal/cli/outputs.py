@@ -1,0 +1,102 @@
+"""What a command prints and writes of a result."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayes_ordinal.cli.terminal import section, status
+from bayes_ordinal.errors import InputError
+from bayes_ordinal.files.export import as_csv, as_json
+from bayes_ordinal.results.atomic import writable, write_whole
+from bayes_ordinal.spec.spec import Spec
+
+if TYPE_CHECKING:
+    from bayes_ordinal.present.findings import Contrasts, Findings
+
+_TABLE_FILES = ("summary", "contrast-[0-9]*-*", "probabilities-*", "heterogeneity", "engines", "checks")
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Each output must be a place to write, and no other file of the run."""
+    files = [writable(path) for path in outputs if path]
+    for first, second in combinations(files, 2):
+        if first == second:
+            raise InputError(f"Two outputs would both be {first.name!r}. Give each its own name.")
+    for source in [path.expanduser() for path in inputs if path and os.path.exists(path.expanduser())]:
+        if any(os.path.exists(file) and file.samefile(source) for file in files):
+            raise InputError(f"Writing would replace {str(source)!r}, which this run reads. Choose another name.")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    report: Path | None
+    csv_folder: Path | None
+    json_file: Path | None
+    save: Path | None
+    title: str | None
+    ids: bool
+    quiet: bool
+
+    def check(self, inputs: list[Path | None]) -> None:
+        """Before the fit, so that no fit is lost to a mistyped folder."""
+        tables: list[Path] = []
+        if (folder := self.csv_folder) and os.path.isdir(folder):
+            tables = [folder / "summary.csv", *(f for name in _TABLE_FILES[1:] for f in folder.glob(f"{name}.csv"))]
+        elif folder:
+            tables = [folder]
+            if os.path.exists(folder) or folder.suffix.lower() == ".csv":
+                raise InputError(
+                    f"--csv takes a folder, as there are several tables; {str(folder)!r} is a file's name."
+                )
+        refuse_overwriting([self.report, self.json_file, self.save, *tables], inputs)
+        if self.report:
+            from bayes_ordinal.present.report import check_destination
+
+            check_destination(self.report)
+        elif self.ids:
+            raise InputError("--ids adds to the report. Name one with --out.")
+
+    def check_questions(self, spec: Spec, contrasts: "Contrasts", engine: str) -> None:
+        from bayes_ordinal.present.findings import requests
+
+        requests(spec, contrasts)
+        if self.ids and (engine == "gee" or not spec.groupings):
+            raise InputError("--ids lists group effects, which needs a group term and the engine nuts or wald.")
+
+    def _say(self, text: str) -> None:
+        if not self.quiet:
+            status(text)
+
+    def deliver(self, result: Any, contrasts: "Contrasts") -> None:
+        from bayes_ordinal.present.findings import gather
+        from bayes_ordinal.present.report import write_report
+
+        if self.save:
+            result.save(self.save)
+            self._say(f"Saved the fit in {self.save}")
+        self._say("Computing effects and checks")
+        findings = gather(result, contrasts)
+        # Files come first: a pipe that closes early, as `| head` does, ends the printing.
+        if self.csv_folder:
+            self.csv_folder.mkdir(exist_ok=True)
+            for name, table in findings.tables().items():
+                write_whole(self.csv_folder / f"{name}.csv", as_csv(table))
+        if self.json_file:
+            write_whole(self.json_file, as_json(findings.tables()))
+        if self.report:
+            self._say("Drawing the report")
+            write_report(findings, self.report, self.title, self.ids)
+        _show(findings)
+        for path in filter(None, (self.csv_folder, self.json_file, self.report)):
+            self._say(f"Wrote {path}")
+
+
+def _show(findings: "Findings") -> None:
+    section("SUMMARY", findings.summary)
+    tables = [table for effect in findings.effects for table in effect.tables.values()]
+    section("EFFECTS", *tables, *findings.omitted.get("effects", []))
+    section("CHECKS", findings.checks)
+    section("IN PLAIN WORDS", *(" ".join(effect.headline) for effect in findings.effects if effect.headline))

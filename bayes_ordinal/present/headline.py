@@ -1,0 +1,84 @@
+"""An effect for a reader who knows no odds: the share of ratings above one level, with and without it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.effects.contrast import contrast
+from bayes_ordinal.effects.probabilities import probabilities
+from bayes_ordinal.results.result import Result
+from bayes_ordinal.spec.spec import Spec
+
+_MOST_COMPARISONS = 6
+
+
+def _middle_cut(spec: Spec) -> int:
+    """The cut that halves all ratings most nearly. It is chosen without regard to the effect."""
+    return int(np.argmin(abs(np.cumsum(spec.counts)[:-1] - spec.counts.sum() / 2)))
+
+
+def _event(spec: Spec, cut: int) -> str:
+    top = spec.levels[cut + 1 :]
+    return f"{spec.outcome} being “{top[0]}”{' or higher' * (len(top) > 1)}"
+
+
+def _share(value: float) -> str:
+    return "under 1%" if value < 0.005 else "over 99%" if value >= 0.995 else f"{value:.0%}"
+
+
+def _change(row: pd.Series, prob: float) -> str:
+    """The difference in percentage points. Its limits are on the side of the word that goes with it."""
+    sign = -1 if row["estimate"] < 0 else 1
+    size, low, high = 100 * abs(row["estimate"]), *sorted(100 * sign * row[["lower", "upper"]])
+    more, less = ("higher", "lower")[::sign]
+    form = ".0f" if min(size, abs(low), abs(high)) >= 1 else ".1f" if size >= 0.1 else ".2g"
+    words = f"about {size:{form}} percentage points {more}"
+    if np.isnan(low):
+        return f"{words}, with no reliable interval"
+    interval = f"{prob * 100:g}% {'confidence' if 'p' in row else 'credible'} interval"
+    if low > 0:
+        return f"{words} ({interval} {low:{form}} to {high:{form}})"
+    return f"{words}, but the direction is uncertain ({interval} {-low:{form}} {less} to {high:{form}} {more})"
+
+
+def headline(result: Result, question: Mapping[str, Any], prob: float) -> list[str]:
+    """A sentence for each comparison, and one on what is averaged. `question` has `describe`'s arguments."""
+    spec, variable, at = result.spec, question["variable"], question.get("at") or {}
+    cut, common = _middle_cut(spec), {"target": "population", "cumulative": "above", "prob": prob}
+    table = contrast(result, scale="difference", **question, **common)
+    cells, values, population = (table.attrs[key] for key in ("cells", "values", "population"))
+    rows = table[table["cut"].cat.codes == cut]
+    if len(rows) > _MOST_COMPARISONS and spec.time in cells:
+        rows = rows[rows[spec.time] == rows[spec.time].iloc[-1]]
+    sentences = []
+    for _, row in rows[:_MOST_COMPARISONS].iterrows():
+        where = " and ".join(f"{name} = {row[name]}" for name in cells)
+        opening = f"{f'At {where}, the' if where else 'The'} chance of {_event(spec, cut)}"
+        if np.isnan(row["estimate"]):
+            sentences.append(f"{opening} cannot be compared between values of {variable}: see the warnings.")
+        elif values is None:
+            sentences.append(f"{opening} is, with one unit more of {variable}, {_change(row, prob)}.")
+        else:
+            pair = [values[1 + table["contrast"].cat.categories.get_loc(row["contrast"])], values[0]]
+            new, old = (_share(_level(result, {**at, variable: value}, cells, row, cut)) for value in pair)
+            sentences.append(
+                f"{opening} is {new} with {variable} = {pair[0]} and {old} with {variable} = {pair[1]}: "
+                f"{_change(row, prob)}."
+            )
+    more = f" The tables have the other {len(rows) - len(sentences):,} comparisons." * (len(rows) > len(sentences))
+    return [*sentences, f"Population-averaged probabilities, for {population}.{more}"]
+
+
+def _level(result: Result, at: dict[str, Any], cells: list[str], row: pd.Series, cut: int) -> float:
+    """P(Y > cut) in the row's cell."""
+    # A table gives a "_" to a user's column that has one of its own names.
+    columns = {name if name in result.spec.source else name.rstrip("_"): row[name] for name in cells}
+    by = [name for name in columns if name not in at]
+    stated = at | {name: value for name, value in columns.items() if name in at}
+    table = probabilities(result, target="population", by=by, at=stated, cumulative="above")
+    chosen = table["cut"].cat.codes == cut
+    for name in by:
+        chosen &= table[f"{name}_" if f"{name}_" in table else name] == columns[name]
+    return float(table.loc[chosen, "estimate"].iloc[0])

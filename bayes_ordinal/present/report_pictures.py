@@ -1,0 +1,69 @@
+"""The report's pictures, as images inside the page."""
+
+import base64
+import io
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_ordinal import plot
+from bayes_ordinal.present.findings import Findings, or_omitted
+from bayes_ordinal.results.fit import Fit
+
+_DPI = 150
+_MOST_COEFFICIENTS, _MOST_TRACES = 12, 3
+
+
+class Picture(NamedTuple):
+    source: str
+    width: int  # in CSS pixels, at which the letters are as large as the text's
+    height: int
+    title: str
+    caption: str
+
+
+# By name: the section, the title and how to read it.
+_WORDS = {
+    "stacked": ("answer", "What the model expects.", "The population-averaged share of each rating."),
+    "observed": ("data", "The ratings as observed.", "No model is involved."),
+    "forest": ("comparison", "Do the methods agree?", "Compare only intervals of the same target."),
+    "predictive": ("checks", "Does the model reproduce the data?", "Most bars should end inside their intervals."),
+    "per_cut": ("checks", "Is each effect the same at every cut?", "The observed effects should follow the model's."),
+    "normality": ("checks", "Are the group effects normal?", "The draws should stay near the line."),
+    "traces": ("checks", "Do the chains agree?", "These are the parameters with the highest R-hat."),
+}
+
+
+def _wanted(findings: Findings) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """The name of each picture that suits this result, and what draws it."""
+    result, spec = findings.result, findings.result.spec
+    yield "stacked", partial(plot.stacked, result, target="population")
+    yield "observed", partial(plot.observed, result)
+    if findings.comparison is not None:
+        names = list(findings.comparison["parameter"].unique()[:_MOST_COEFFICIENTS])
+        yield "forest", partial(plot.forest, findings.comparison, parameters=names)
+    yield "predictive", partial(plot.predictive, result, seed=0)
+    if spec.encoder.fixed.names and len(spec.levels) > 2:
+        yield "per_cut", partial(plot.per_cut, result)
+    if spec.groupings and result.engine != "GEE":
+        yield "normality", partial(plot.normality, result)
+    if isinstance(result, Fit):
+        worst = sorted(np.argsort(-result.r_hat)[:_MOST_TRACES])
+        yield "traces", partial(plot.traces, result, [spec.layout.names[place] for place in worst])
+
+
+def pictures(findings: Findings) -> tuple[dict[str, list[Picture]], dict[str, list[str]]]:
+    """By section: the pictures, and the reasons for any that this result cannot give."""
+    found: dict[str, list[Picture]] = {}
+    omitted: dict[str, list[str]] = {}
+    for name, draw in _wanted(findings):
+        section, title, caption = _WORDS[name]
+        with or_omitted(omitted.setdefault(section, []), f"The picture “{title.removesuffix('.')}”"):
+            figure, image = draw(), io.BytesIO()
+            figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
+            source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+            width, height = (round(96 * inches) for inches in figure.get_size_inches())
+            found.setdefault(section, []).append(Picture(source, width, height, title, caption))
+    return found, omitted

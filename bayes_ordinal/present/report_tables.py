@@ -1,0 +1,166 @@
+"""Tables as the report sets them: rounded, with each interval beside its estimate."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.results.table import Table
+from bayes_ordinal.spec.spec import Spec
+
+MOST_ROWS = 400
+_MOST_CATEGORIES = 7
+_TARGETS = {"conditional": "Conditional", "population": "Population-averaged", "group": "Fitted groups"}
+_HEADINGS = {"std_error": "Std. error", "ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS", "r_hat": "R-hat", "z": "z"}
+_WORDS = {
+    "population": "population-averaged",
+    "icc": "intraclass correlation (icc)",
+    "median_odds_ratio": "median odds ratio",
+    "median_shift": "median shift",
+}
+
+
+class Cell(NamedTuple):
+    text: str
+    interval: str = ""
+
+
+class Grid(NamedTuple):
+    """`labels` and `numbers` are columns under their headings."""
+
+    caption: list[str]
+    labels: list[tuple[str, list[str]]]
+    numbers: list[tuple[str, list[Cell]]]
+    notes: list[str]
+
+    @property
+    def rows(self) -> Iterator[tuple[list[str], list[Cell], bool]]:
+        """Labels, numbers, and whether a new block starts. A label that only repeats the one above is blank."""
+        above: list[str] = []
+        for row in range(len(self.numbers[0][1])):
+            labels = [column[row] for _, column in self.labels]
+            same = next((i for i, pair in enumerate(zip(labels, above, strict=False)) if pair[0] != pair[1]), 0)
+            yield [""] * same + labels[same:], [column[row] for _, column in self.numbers], same == 0
+            above = labels
+
+    def sentences(self, setting: str) -> list[str]:
+        """The caption without the levels, link and references, which a report states once."""
+        lines = (line.replace(setting, "").strip() for line in self.caption)
+        return [line.removesuffix(".") + "." for line in lines if line]
+
+
+def _number(value: float, digits: int = 2) -> str:
+    if np.isnan(value):
+        return "\N{EN DASH}"
+    size = abs(value)
+    form = ".2g" if 0 < size < 10.0 ** (1 - digits) / 10 or size >= 1e6 else ",.0f" if size >= 100 else f".{digits}f"
+    return format(value, form).replace("-", "\N{MINUS SIGN}")
+
+
+def _chance(value: float) -> str:
+    return "< 0.001" if value < 0.001 else "> 0.999" if value > 0.999 else _number(value, 3)
+
+
+def _estimates(table: pd.DataFrame, prefix: str = "") -> list[Cell]:
+    """Probabilities are percentages, and their differences percentage points. Other rows get the digits they need."""
+    scale, cells = table.attrs.get("scale"), []
+    names = [prefix, f"{prefix}_lower", f"{prefix}_upper"] if prefix else ["estimate", "lower", "upper"]
+    for row in table[names].to_numpy(float)[:MOST_ROWS] * (100 if scale in ("probability", "difference") else 1):
+        usual = 1 if scale in ("probability", "difference") else 2
+        width = row[2] - row[1]
+        digits = int(np.clip(1 - np.floor(np.log10(width)), usual, 6)) if 0 < width < np.inf else usual
+        estimate, lower, upper = (f"{v:.1f}" if scale == "probability" and v == v else _number(v, digits) for v in row)
+        cells.append(Cell(estimate, "" if np.isnan(row[1:]).all() else f"{lower} to {upper}"))
+    return cells
+
+
+def _labels(table: pd.DataFrame) -> list[tuple[str, list[str]]]:
+    """The columns before the estimate. The words of our own columns are spelt out."""
+    keys = table.iloc[:MOST_ROWS, : table.columns.get_loc("estimate")]
+    ours = [name for name in ("target", "measure") if name not in table.attrs.get("cells", ())]
+    return [
+        (str(name), [_WORDS.get(text, text) if name in ours else text for text in map(str, column.astype(object))])
+        for name, column in keys.items()
+    ]
+
+
+def _plain(values: pd.Series, form: Any) -> list[Cell]:
+    return [Cell(form(value)) for value in values[:MOST_ROWS]]
+
+
+def _notes(table: pd.DataFrame) -> list[str]:
+    """The fit's own warnings stand once, at the top of the report."""
+    notes = [note for note in table.attrs["notes"] if not note.startswith("Warning:")]
+    return notes + [f"These are the first {MOST_ROWS} of {len(table):,} rows."] * (len(table) > MOST_ROWS)
+
+
+def estimates(table: Table, prob: float) -> Grid:
+    """Any table with an estimate and an interval, and with them its tests or diagnostics."""
+    table = table.reset_index() if table.index.name else table
+    forms = {"std_error": lambda v: _number(v, 3), "z": _number, "p": _chance, "r_hat": lambda v: _number(v, 3)}
+    forms |= dict.fromkeys(("ess_bulk", "ess_tail"), "{:,.0f}".format)
+    numbers = [(f"Estimate ({prob * 100:g}% interval)", _estimates(table))]
+    after = table.columns[table.columns.get_loc("estimate") :]
+    numbers += [(_HEADINGS.get(name, name), _plain(table[name], form)) for name, form in forms.items() if name in after]
+    if "odds_ratio" in after:
+        numbers.append(("Odds ratio", _estimates(table, "odds_ratio")))
+    return Grid(table.attrs["caption"], _labels(table), numbers, _notes(table))
+
+
+def effects(tables: Mapping[str, Table]) -> Grid:
+    """One contrast, with its targets side by side. Their titles differ only from the words of the target on."""
+    first, numbers, notes = next(iter(tables.values())), [], []
+    facts, points = first.attrs, first.attrs["scale"] == "difference"
+    margin = f"{facts['margin'] * (100 if points else 1):g}"
+    for target, table in tables.items():
+        heading, test = ("p", table["p"]) if "p" in table else (f"P(> {margin})", table["prob_above"])
+        numbers += [(_TARGETS[target], _estimates(table)), (heading, _plain(test, _chance))]
+        notes += _notes(table)[1:]
+    meaning = "is two-sided, against" if "p" in first else "is the posterior probability of an effect above"
+    titles = [table.attrs["caption"][0] for table in tables.values()]
+    shared = os.path.commonprefix(titles).rpartition(f"{facts['variable']}, ")[0] + facts["variable"]
+    words = [title.removeprefix(f"{shared}, ") for title in titles]
+    sides = ("Left: ", "Right: ") if len(words) > 1 else ("All are ",)
+    caption = [shared + ", in percentage points" * points, *map(str.__add__, sides, words)]
+    notes = [f"{heading} {meaning} {margin}.", *dict.fromkeys(notes)]
+    return Grid(caption + facts["caption"][1:], _labels(first), numbers, notes)
+
+
+def _by_category(caption: list[str], labels: list, columns: list, notes: list[str]) -> list[Grid]:
+    """As many tables as it takes to fit a page."""
+    parts = np.array_split(np.arange(len(columns)), -(-len(columns) // _MOST_CATEGORIES))
+    return [
+        Grid(caption if part[0] == 0 else [], labels, [columns[k] for k in part], notes if part is parts[-1] else [])
+        for part in parts
+    ]
+
+
+def shares(table: Table) -> list[Grid]:
+    """Probabilities with a row for each cell and a column for each category."""
+    blocks = [(str(level), rows) for level, rows in table.groupby("category", observed=True)]
+    columns = [(level, _estimates(rows.pipe(Table).captioned([], scale="probability"))) for level, rows in blocks]
+    first = Table(blocks[0][1].drop(columns="category")).captioned([], table.attrs["notes"], cells=table.columns)
+    title, *rest = table.attrs["caption"]
+    return _by_category([title, "In per cent.", *rest], _labels(first), columns, _notes(first))
+
+
+def counts(spec: Spec, by: list[str]) -> list[Grid]:
+    """The ratings observed in each cell."""
+    by = [name for name in by if spec.data[name].nunique() <= MOST_ROWS // 10]
+    cells = spec.data.groupby(by or np.zeros(len(spec.y)), observed=True, dropna=False)
+    found = np.zeros((cells.ngroups, len(spec.levels)))
+    np.add.at(found, (cells.ngroup().to_numpy(), spec.y), spec.frequency)
+    keys = cells.size().index.to_frame(index=False)
+    labels = [(name, [*map(str, keys[name].astype(object))]) for name in by]
+    columns = [
+        (
+            str(level),
+            [Cell(f"{count:,.0f}", f"{count / total:.0%}") for count, total in zip(row, found.sum(1), strict=True)],
+        )
+        for level, row in zip(spec.levels, found.T, strict=True)
+    ]
+    return _by_category(
+        [f"Observed ratings of {spec.outcome}.", "Counts, and shares of each row."], labels, columns, []
+    )
