@@ -101,7 +101,7 @@ def test_derivatives_match_finite_differences(link, effects):
 def test_two_effects_match_a_dense_grid():
     lower, upper, _ = group(np.random.default_rng(2), "logit", 6, 1, 4)
     loading = np.array([2 - 0.3 * np.arange(6), 0.6 * np.arange(6)])
-    expected = dense("logit", lower, upper, loading, points=401, reach=9)[0]
+    expected = dense("logit", lower, upper, loading, points=401)[0]
     assert run("logit", lower, upper, loading, np.zeros(6, int), 21)[0][0] == pytest.approx(expected, abs=1e-6)
 
 
@@ -116,7 +116,7 @@ def test_conditional_draws_follow_the_dense_posterior(link, effects, rows, sd, e
     blocks = arrange(np.repeat(np.arange(count), rows), np.ones(count * rows), np.ones(count))
     slots = blocks.rows % rows
     draws = draw_effects(link, lower[slots], upper[slots], np.ascontiguousarray(loading[:, slots]), blocks, rng)
-    _, grid, shares = dense(link, lower, upper, loading, points=8001 if effects == 1 else 601, reach=9)
+    _, grid, shares = dense(link, lower, upper, loading, points=8001 if effects == 1 else 601)
     for direction in np.array([[1, 0], [1, 2**0.5], [1, -(2**0.5)]])[: 2 * effects - 1, :effects]:
         order = np.argsort(direction @ grid)
         points, cdf = (direction @ grid)[order], np.cumsum(shares[order])

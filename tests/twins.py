@@ -16,12 +16,20 @@ def log_interval(link, lower, upper):
         return np.where(np.isneginf(big), -np.inf, big + np.log(-np.expm1(small - big)))
 
 
-def dense(link, lower, upper, loading, weights=None, points=45001, reach=45):
-    """One group on a dense grid: its log-likelihood, the grid (effect x point), and each point's share."""
-    axis, step = np.linspace(-reach, reach, points, retstep=True)
-    grid = np.stack([g.ravel() for g in np.meshgrid(*[axis] * len(loading))])
-    rows, counts = np.unique(np.column_stack([lower, upper, *loading]), axis=0, return_inverse=True)
-    counts = np.bincount(counts, weights)
-    shift = rows[:, 2:] @ grid
-    height = counts @ log_interval(link, rows[:, :1] - shift, rows[:, 1:2] - shift) + stats.norm.logpdf(grid).sum(0)
-    return special.logsumexp(height) + len(loading) * np.log(step), grid, special.softmax(height)
+def dense(link, lower, upper, loading, weights=None, points=8001):
+    """One group on a dense grid around its peak: its log-likelihood, the grid (effect x point), and their shares."""
+    rows, which = np.unique(np.column_stack([lower, upper, *loading]), axis=0, return_inverse=True)
+    counts = np.bincount(which, weights)
+
+    def height(grid):
+        shift = rows[:, 2:] @ grid
+        return counts @ log_interval(link, rows[:, :1] - shift, rows[:, 1:2] - shift) + stats.norm.logpdf(grid).sum(0)
+
+    def square(axis):
+        return np.stack([side.ravel() for side in np.meshgrid(*[axis] * len(loading))])
+
+    coarse = square(np.arange(-100.0, 100))
+    axis, step = np.linspace(-9, 9, points, retstep=True)
+    grid = coarse[:, [height(coarse).argmax()]] + square(axis)
+    heights = height(grid)
+    return special.logsumexp(heights) + len(loading) * np.log(step), grid, special.softmax(heights)

@@ -7,7 +7,7 @@ import numpy as np
 from numba import float64, int64
 
 from bayes_ordinal.core.blocks import WIDTH, Blocks
-from bayes_ordinal.core.integrand import integrand, new_scratch, open_block
+from bayes_ordinal.core.integrand import integrand, new_scratch
 from bayes_ordinal.core.jit import inlined, kernel, variant
 from bayes_ordinal.core.lanes import Lanes, any_lane, load, spread, store, where
 from bayes_ordinal.core.special import exp, log
@@ -33,7 +33,7 @@ def _take(uniforms: np.ndarray, used: int, waiting: Lanes, scratch: np.ndarray) 
 
 @cache
 def _draw_kernel(link: str, effects: int) -> Any:
-    evaluate, peak = integrand(link, effects)
+    open_block, evaluate, peak = integrand(link, effects)
 
     @variant(f"{link}{effects}")
     def along(block: tuple, line: tuple, t: Lanes) -> tuple[Lanes, Lanes]:
@@ -72,8 +72,8 @@ def _draw_kernel(link: str, effects: int) -> Any:
         used, spare = 0, scratch[-2 * WIDTH :]
         for index in range(len(starts) - 1):
             block = open_block(lower, upper, loading, weights, starts[index], starts[index + 1], scratch)
-            v0, v1, _, r00, r10, r11 = peak(block, 0.3)
             zero = spread(0.0)
+            v0, v1, _, r00, r10, r11 = peak(block, zero, zero, 0.3)
             t0, t1 = zero, zero
             for turn in range(_TURNS if effects > 1 else 1):
                 line = (v0, v1 + t1 * r11, r00, r10) if turn % 2 == 0 else (v0 + t0 * r00, v1 + t0 * r10, zero, r11)

@@ -7,19 +7,19 @@ import numpy as np
 from numba import float64, int64, void
 
 from bayes_ordinal.core.blocks import WIDTH, Blocks
-from bayes_ordinal.core.integrand import D_LOWER, D_UPPER, integrand, new_scratch, open_block
+from bayes_ordinal.core.integrand import D_LOWER, D_UPPER, SCRATCH, integrand, new_scratch
 from bayes_ordinal.core.jit import kernel
 from bayes_ordinal.core.lanes import load, maximum, minimum, spread, store
 from bayes_ordinal.core.quadrature import rule
 from bayes_ordinal.core.special import bounded_exp, log
 
 _VECTOR, _MATRIX = float64[::1], float64[:, ::1]
-SIGNATURE = void(_VECTOR, _VECTOR, _MATRIX, _VECTOR, int64[::1], _VECTOR, _MATRIX, _VECTOR, _MATRIX, _MATRIX)
+SIGNATURE = void(_VECTOR, _VECTOR, _MATRIX, _VECTOR, int64[::1], _VECTOR, _MATRIX, _MATRIX, _VECTOR, _MATRIX, _MATRIX)
 
 
 @cache
 def integration_kernel(link: str, effects: int) -> Any:
-    evaluate, peak = integrand(link, effects)
+    open_block, evaluate, peak = integrand(link, effects)
 
     def integrate(
         lower: np.ndarray,
@@ -29,12 +29,14 @@ def integration_kernel(link: str, effects: int) -> Any:
         starts: np.ndarray,
         copies: np.ndarray,
         nodes: np.ndarray,
+        guess: np.ndarray,
         scratch: np.ndarray,
         by_lane: np.ndarray,
         derivatives: np.ndarray,
     ) -> None:
         """log L = log(det R * sum over nodes of exp(w) f(mode + R x)), with f, mode and R from `integrand`.
 
+        The search for each mode starts at `guess`, by effect and lane.
         Fills by_lane with log L, the mode and R (six rows), and `derivatives` with those of sum(copies * log L)
         by lower, upper and each row of `loading`. They are the rows' own, averaged over the nodes by their shares.
         """
@@ -44,7 +46,11 @@ def integration_kernel(link: str, effects: int) -> Any:
         for index in range(len(starts) - 1):
             first, last = starts[index], starts[index + 1]
             block = open_block(lower, upper, loading, weights, first, last, scratch)
-            m0, m1, top, r00, r10, r11 = peak(block, tolerance) if effects > 0 else (zero, zero, zero, one, zero, one)
+            m0, m1, top, r00, r10, r11 = zero, zero, zero, one, zero, one
+            if effects > 0:
+                m0 = load(guess, index * WIDTH)
+                m1 = load(guess, lanes + index * WIDTH) if effects > 1 else zero
+                m0, m1, top, r00, r10, r11 = peak(block, m0, m1, tolerance)
             for part in range(2 + effects):
                 for slot in range(first, last, WIDTH):
                     store(derivatives, part * slots + slot, zero)
@@ -59,8 +65,8 @@ def integration_kernel(link: str, effects: int) -> Any:
                 share = product * bounded_exp(minimum(maximum(exponent - top + nodes[node, 2], -100.0), 700.0))
                 total += share
                 for slot in range(first, last, WIDTH):
-                    d_lower = share * load(scratch, 3 * (slot - first) + D_LOWER)
-                    d_upper = share * load(scratch, 3 * (slot - first) + D_UPPER)
+                    d_lower = share * load(scratch, SCRATCH * (slot - first) + D_LOWER)
+                    d_upper = share * load(scratch, SCRATCH * (slot - first) + D_UPPER)
                     changes = (d_lower, d_upper, -v0 * (d_lower + d_upper), -v1 * (d_lower + d_upper))
                     for part in range(2 + effects):
                         store(derivatives, part * slots + slot, load(derivatives, part * slots + slot) + changes[part])
@@ -92,7 +98,7 @@ def integrate(
     by_lane, derivatives = np.empty((6, len(blocks.copies))), np.empty((2 + effects, len(lower)))
     integration_kernel(link, effects)(
         lower, upper, loading, blocks.weights, blocks.starts, blocks.copies, rule(effects, nodes),
-        new_scratch(blocks.starts), by_lane, derivatives,
+        np.zeros((effects, len(blocks.copies))), new_scratch(blocks.starts), by_lane, derivatives,
     )  # fmt: skip
     root = np.tril(by_lane[[[3, 3], [4, 5]]].transpose(2, 0, 1))
     return Integrals(by_lane[0], by_lane[1 : 1 + effects].T, root[:, :effects, :effects], derivatives)

@@ -12,7 +12,7 @@ The open end of the first or last category is a very large bound, whose derivati
 import math
 
 from bayes_ordinal.core.jit import inlined
-from bayes_ordinal.core.lanes import Lanes, maximum, minimum, where
+from bayes_ordinal.core.lanes import Lanes, maximum, minimum, spread, where
 from bayes_ordinal.core.special import bounded_exp, exp, inverse_expm1, mills
 
 type Interval = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
@@ -39,6 +39,23 @@ def logit(lower: Lanes, upper: Lanes, odds: Lanes) -> Interval:
         where(flip, -d_far, d_near),
         above * (1.0 - above) + below * (1.0 - below),
     )
+
+
+# While bounds and shifts stay within this, `logit_factored` cannot overflow.
+MODERATE = _FAR / 2
+
+
+@inlined
+def logit_factored(a: Lanes, b: Lanes, odds: Lanes) -> Interval:
+    """`logit` from a = exp(lower) and b = exp(-upper): P = (1 - ab) / ((1 + a)(1 + b)).
+
+    A shift that a group's rows share only multiplies a and b, so a node costs no exp.
+    """
+    first, second = 1.0 + a, 1.0 + b
+    inverse = 1.0 / (first * second)
+    below, above = a * second * inverse, b * first * inverse
+    curvature = above * (1.0 - above) + below * (1.0 - below)
+    return (1.0 - a * b) * inverse, spread(0.0), -below - odds, above + odds, curvature
 
 
 @inlined

@@ -1,14 +1,17 @@
 """Compile a function once per machine, under a key of ours. Numba's semi-public calls for that are all here."""
 
+import gc
 import hashlib
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numba
 from filelock import FileLock
 from numba.core import caching, cgutils, types
-from numba.core.ccallback import CFunc
-from numba.core.sigutils import normalize_signature
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from bayes_ordinal.core.cache import cache_folder, source_hash
@@ -43,6 +46,43 @@ class _Cache(caching.Cache):
         # The function's name holds our key. The processor remains: code is compiled for its instruction set.
         return codegen.magic_tuple()
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first load all that it needs to compile, which takes longer than a small fit.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
+class Callback(NamedTuple):
+    """Machine code with C's calling convention."""
+
+    library: Any
+    symbol: str
+
+    @property
+    def address(self) -> int:
+        return self.library.get_pointer_to_function(self.symbol)
+
+
+class _CallbackStore(_Store):
+    """Keeps the machine code alone. Numba's full record would import every module that went into it."""
+
+    def reduce(self, compiled: Callback) -> tuple:
+        return compiled.library.serialize_using_object_code(), compiled.symbol
+
+    def rebuild(self, context: Any, payload: tuple) -> Callback:
+        return Callback(context.codegen().unserialize_library(payload[0]), payload[1])
+
+    def check_cachable(self, compiled: Callback) -> bool:
+        return not compiled.library.has_dynamic_globals
+
+
+class _CallbackCache(_Cache):
+    _impl_class = _CallbackStore
+
+    def _save_overload(self, signature: Any, compiled: Callback) -> None:
+        if self._impl.check_cachable(compiled):
+            self._cache_file.save(self._index_key(signature, compiled.library.codegen), self._impl.reduce(compiled))
+
 
 def _claim(function: Callable, key: str) -> FileLock:
     """Name the function after its key. Returns a lock, as Numba updates its cache index without one."""
@@ -76,18 +116,29 @@ def kernel(function: Callable, signature: Any, key: str) -> Any:
     return compiled
 
 
-def callback(function: Callable, signature: Any, key: str, prepare: Callable[[], None] = lambda: None) -> Any:
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes millions of objects, and the garbage collector would walk them again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def callback(function: Callable, signature: Any, key: str, prepare: Callable[[], None] = lambda: None) -> Callback:
     """The function as a C callback, read from the disk cache or else compiled, in which case `prepare` runs first."""
-
-    class Callback(CFunc):
-        def _compile_uncached(self) -> Any:
-            prepare()
-            return super()._compile_uncached()
-
-    with _claim(function, key):
-        compiled = Callback(function, normalize_signature(signature), locals={}, options={"error_model": "numpy"})
-        compiled._cache = _Cache(function)
-        compiled.compile()
+    with _claim(function, key), global_compiler_lock:
+        cache = _CallbackCache(function)
+        if (compiled := cache.load_overload(signature, cpu_target.target_context)) is None:
+            # Different callbacks share the parts in PyTensor's cache, whose index has no lock either.
+            with FileLock(cache_folder() / "callbacks.lock"), _without_collection():
+                prepare()
+                made = numba.cfunc(signature, error_model="numpy")(function)
+            compiled = Callback(made._library, made.native_name)
+            cache.save_overload(signature, compiled)
     return compiled
 
 

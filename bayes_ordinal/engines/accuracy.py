@@ -3,12 +3,11 @@
 import numpy as np
 
 from bayes_ordinal.engines.density import Density
-from bayes_ordinal.engines.mode import Frame, evaluate
+from bayes_ordinal.engines.mode import Frame, evaluate, probe_points
 
 # An error with an sd of e over the posterior moves no posterior mean by more than about e posterior sds.
-AIMED_ERROR = 0.01
+AIMED_ERROR = 0.02
 MOST_ERROR = 0.05
-_PROBES = 8
 
 
 def _values(density: Density, nodes: int, positions: np.ndarray) -> np.ndarray:
@@ -24,8 +23,7 @@ def with_enough_nodes(density: Density, mode: Frame) -> Density:
     """The fewest nodes that meet the aim at points spread a little wider than the normal approximation."""
     if density.spec.integrated is None:
         return density
-    probes = mode.centre + 1.3 * np.random.default_rng(0).standard_normal((_PROBES, len(mode.centre))) @ mode.root.T
-    ladder = density.ladder
+    probes, ladder = mode.centre + 1.3 * probe_points(mode) @ mode.root.T, density.ladder
     values = [_values(density, nodes, probes) for nodes in ladder[:2]]
     for nodes, finer in zip(ladder, ladder[2:], strict=False):
         values.append(_values(density, finer, probes))

@@ -70,7 +70,7 @@ def integrated_model(problem: Problem) -> pm.Model:
         design = problem.design
         lower, upper = bounds(parameters, design, problem.y, group_shift(design, problem.codes, effects), pt)
         loads = pt.zeros((0, 0)) if problem.integrated is None else loading(parameters, design, problem.integrated, pt)
-        data = (problem.weights, problem.starts, problem.copies, problem.rule, problem.kernel)
+        data = (problem.weights, problem.starts, problem.copies, problem.rule, problem.guess, problem.kernel)
         pm.Potential("ratings", IntegratedLikelihood()(lower, upper, loads, *data)[0])
     return model
 

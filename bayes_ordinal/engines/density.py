@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_ordinal.core.integrate import SIGNATURE, integration_kernel
+from bayes_ordinal.core.integrate import SIGNATURE, integrate, integration_kernel
 from bayes_ordinal.core.jit import address_of
 from bayes_ordinal.core.quadrature import LADDERS, rule
 from bayes_ordinal.engines.native import Native
-from bayes_ordinal.engines.problem import Problem, Shaping, map_arrays
+from bayes_ordinal.engines.problem import Problem, Shaping, map_arrays, parameters_at
+from bayes_ordinal.results.group_effects import Slots
 from bayes_ordinal.spec.scaling import sd_block
 from bayes_ordinal.spec.spec import Spec
 
@@ -58,7 +59,8 @@ class Density:
         codes = tuple(code[blocks.rows] if place in spec.explicit else None for place, code in enumerate(spec.codes))
         problem = Problem(
             spec.scaling, spec.design.take(blocks.rows), spec.y[blocks.rows], codes, blocks.weights, blocks.starts,
-            blocks.copies, rule(effects, nodes), np.array([address]), emphasis, non_centred(spec), spec.integrated,
+            blocks.copies, rule(effects, nodes).T, np.zeros((len(blocks.copies), effects)),
+            np.array([address]), emphasis, non_centred(spec), spec.integrated,
         )  # fmt: skip
         return cls(spec, map_arrays(np.asfortranarray, problem), nodes)
 
@@ -74,7 +76,13 @@ class Density:
         return LADDERS[_integrated_effects(self.spec)]
 
     def with_nodes(self, nodes: int) -> "Density":
-        return Density(self.spec, self.problem._replace(rule=rule(_integrated_effects(self.spec), nodes)), nodes)
+        return Density(self.spec, self.problem._replace(rule=rule(_integrated_effects(self.spec), nodes).T), nodes)
+
+    def tuned_to(self, position: np.ndarray) -> "Density":
+        """The same density, quicker near the position: each group's search starts from its mode there."""
+        parameters, known = parameters_at(position[None], self.problem)
+        arguments = Slots(self.spec, self.spec.blocks).arguments(parameters, known, slice(1))
+        return Density(self.spec, self.problem._replace(guess=integrate(*arguments, self.nodes).mode), self.nodes)
 
     def with_emphasis(self, emphasis: np.ndarray) -> "Density":
         return Density(self.spec, self.problem._replace(emphasis=emphasis), self.nodes)

@@ -2,13 +2,19 @@
 
 from typing import Any
 
+import numba
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import graph_replace
+from pytensor.graph import ancestors, graph_replace
+from pytensor.scalar import gammaln
 
 from bayes_ordinal.engines.builder import integrated_model
 from bayes_ordinal.engines.problem import Problem, constrain, map_arrays, split
+from bayes_ordinal.engines.product import use_loops
+
+# A place in PyTensor's order of rewrites.
+_BEFORE_INPLACE = 49.4
 
 
 def density_function(example: Problem) -> Any:
@@ -32,10 +38,14 @@ def density_function(example: Problem) -> Any:
     slots = {model.rvs_to_values[model[name]]: value for name, value in values.items()}
     total = graph_replace(total, {slot: slot.type.filter_variable(value) for slot, value in slots.items()})
 
-    # We cache the whole, so PyTensor's cache of the parts would only add wrappers to compile.
-    with model, pytensor.config.change_flags(numba__cache=False):
+    # Gamma functions occur only in the priors' constants, and each would make every new process compile a look-up.
+    constants = [v for v in ancestors([total]) if v.owner and getattr(v.owner.op, "scalar_op", None) == gammaln]
+    total = graph_replace(total, {constant: pt.zeros_like(constant.owner.inputs[0]) for constant in constants})
+
+    with model:
         total = pm.pytensorf.rewrite_pregrad(total)
-        function = pm.compile(
-            [position, *inputs], [total, pt.grad(total, position)], mode="NUMBA", on_unused_input="ignore"
-        )
-    return function.vm.jit_fn
+        mode = pytensor.compile.get_mode("NUMBA").register((use_loops, _BEFORE_INPLACE))
+        outputs = [total, pt.grad(total, position)]
+        function = pytensor.function([position, *inputs], outputs, mode=mode, on_unused_input="ignore")
+    # PyTensor's own last step would add a wrapper for Python, which takes a second to compile.
+    return numba.njit(function.vm.jit_fn.py_func, no_cpython_wrapper=True, no_cfunc_wrapper=True)

@@ -9,6 +9,7 @@ from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
+from bayes_ordinal.core.integrand import SCRATCH
 from bayes_ordinal.core.jit import call_kernel
 
 
@@ -21,27 +22,14 @@ def _run(
     starts: np.ndarray,
     copies: np.ndarray,
     rule: np.ndarray,
+    guess: np.ndarray,
     kernel: np.ndarray,
 ) -> tuple:
     # Each call has its own scratch, as chains run side by side.
-    scratch, by_lane = np.empty(3 * starts[1]), np.empty((6, len(copies)))
+    scratch, by_lane = np.empty(SCRATCH * starts[1]), np.empty((6, len(copies)))
     derivatives = np.empty((2 + len(loading), len(lower)))
-    plain = np.ascontiguousarray
-    call_kernel(
-        kernel[0],
-        (
-            plain(lower),
-            plain(upper),
-            plain(loading),
-            weights,
-            starts,
-            copies,
-            plain(rule),
-            scratch,
-            by_lane,
-            derivatives,
-        ),
-    )
+    bounds = np.ascontiguousarray(lower), np.ascontiguousarray(upper), np.ascontiguousarray(loading)
+    call_kernel(kernel[0], (*bounds, weights, starts, copies, rule.T, guess.T, scratch, by_lane, derivatives))
     total = np.zeros(())
     for lane in range(len(copies)):
         total[()] += copies[lane] * by_lane[0, lane]

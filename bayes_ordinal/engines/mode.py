@@ -101,3 +101,15 @@ def find_mode(density: LogDensity, frame: Frame, spec: Spec) -> Frame:
         if np.abs(frame.root.T @ density(frame.centre)[1]).max() < 0.1:
             break
     return frame
+
+
+def probe_points(mode: Frame) -> np.ndarray:
+    """A few standard normal points in the frame's coordinates, the same for every seed."""
+    return np.random.default_rng(0).standard_normal((12, len(mode.centre)))
+
+
+def departure_from_normal(density: LogDensity, mode: Frame, spec: Spec) -> float:
+    """How far the gradient is from the normal approximation's, relative to its size."""
+    points = probe_points(mode)
+    gradients = evaluate(density, mode.centre + points @ mode.root.T, spec)[1] @ mode.root
+    return float(np.linalg.norm(gradients + points) / np.linalg.norm(points))

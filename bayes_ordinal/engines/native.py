@@ -27,7 +27,7 @@ _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p
 _SOURCES = (
     "spec/predictor.py",
     "spec/scaling.py",
-    *(f"engines/{name}.py" for name in ("builder", "graph", "likelihood", "native", "problem")),
+    *(f"engines/{name}.py" for name in ("builder", "graph", "likelihood", "native", "problem", "product")),
 )
 
 _compiled: dict[str, Any] = {}

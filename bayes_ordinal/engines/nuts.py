@@ -9,7 +9,7 @@ import xarray as xr
 from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.accuracy import MOST_ERROR, quadrature_error, with_enough_nodes
 from bayes_ordinal.engines.density import POSTERIOR, Density, sampled_effects
-from bayes_ordinal.engines.mode import Frame, inverse_root
+from bayes_ordinal.engines.mode import Frame, departure_from_normal, inverse_root
 from bayes_ordinal.engines.native import for_nutpie
 from bayes_ordinal.engines.problem import parameters_at
 from bayes_ordinal.engines.sampler import Run, Trace, run_nuts
@@ -23,6 +23,8 @@ from bayes_ordinal.spec.spec import Spec
 
 # Warm-up steps and target acceptance, tried in turn until the chains are sound.
 _INTEGRATED = ((150, 0.8), (500, 0.95), (1000, 0.99))
+# A posterior this near the normal bears long steps, which halve the gradients that an effective draw costs.
+_NEAR_NORMAL, _LONG_STEPS = 0.25, 0.62
 _EXPLICIT = ((600, 0.9),)
 _VERIFIED_DRAWS = 50
 
@@ -104,7 +106,9 @@ def _rewhitened(frame: Frame, x: np.ndarray) -> Frame:
 def _sample_integrated(model: Any, runs: list[Run]) -> Fit | None:
     spec = model.spec
     density, frame = posterior_mode(Density.of(spec, POSTERIOR))
-    density = with_enough_nodes(density, frame)
+    density = with_enough_nodes(density.tuned_to(frame.centre), frame)
+    if len(runs) > 1 and departure_from_normal(density, frame, spec) < _NEAR_NORMAL:
+        runs = [runs[0]._replace(target_accept=_LONG_STEPS), *runs[1:]]
     for run in runs:
         if (found := _sample_verified(density, frame, run)) is None:
             return None

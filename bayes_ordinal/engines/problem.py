@@ -37,7 +37,8 @@ class Problem(NamedTuple):
     weights: Array
     starts: Array
     copies: Array
-    rule: Array
+    rule: Array  # a column for each node
+    guess: Array  # lane x effect: where the search for each group's mode starts. It never changes while sampling
     kernel: Array  # its address
     emphasis: Array  # the factors on the log prior and on the log Jacobian: 1 or 0
     shapings: tuple[tuple[Shaping, ...], ...]  # by grouping and effect; empty for the integrated grouping
