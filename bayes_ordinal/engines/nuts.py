@@ -127,8 +127,10 @@ def _sample_integrated(model: Any, runs: list[Run]) -> Fit | None:
         if len(positions) * len(group.labels) * len(group.effects) <= MOST_STORED:
             u = draw_group_effects(spec, fit.parameters, effects, run.seed, np.arange(len(positions)))
             dims = ("chain", "draw", variable_name(group), variable_name(group, "effect_"))
-            u = xr.DataArray(u.reshape(run.chains, run.draws, *u.shape[1:]), {dims[2]: group.labels.to_numpy()}, dims)
-            fit.idata["posterior"][variable_name(group, "u_")] = u
+            labelled = xr.DataArray(
+                u.reshape(run.chains, run.draws, *u.shape[1:]), {dims[2]: group.labels.to_numpy()}, dims
+            )
+            fit.idata["posterior"][variable_name(group, "u_")] = labelled
     return fit
 
 

@@ -78,5 +78,5 @@ def profile_limits(spec: Spec, density: LogDensity, mode: Frame, prob: float) ->
             return np.inf
         return 0.0 if is_sd and value < 0.01 * size else float(value)
 
-    places = np.flatnonzero(np.isin(layout.kinds, ("sd", "cor")))
+    places = np.flatnonzero(np.isin(layout.kinds, ("sd", "cor"))).tolist()
     return {layout.names[place]: (limit(place, -1), limit(place, 1)) for place in places}

@@ -29,13 +29,14 @@ def _log_probability(link: Link, y: Any, cuts: Any, weights: Any) -> Any:
     return weights * (whole + inner * pt.log1mexp(pt.switch(inner, rest - whole, -1.0)))
 
 
-def _draw(link: Link, cuts: np.ndarray, weights: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
-    return (rng.random(cuts.shape[:-1] if size is None else size)[..., None] > link.cdf(cuts)).sum(axis=-1)
+def _draw(link: Link, cuts: Any, weights: Any, size: Any) -> Any:
+    """A rating is the count of cuts whose probability a uniform number exceeds."""
+    return (pt.log(pm.Uniform.dist(size=cuts.shape[:-1]))[..., None] > _LOG_CDF[link.name](cuts)).sum(axis=-1)
 
 
 def observe_ratings(name: str, link: Link, cuts: Any, weights: np.ndarray, y: np.ndarray) -> None:
     """Add the observed codes 0..K-1 to the model in context. `cuts` is F's argument by row and cut."""
     pm.CustomDist(
-        name, cuts, weights, logp=partial(_log_probability, link), random=partial(_draw, link),
-        signature="(k),()->()", dtype="int64", observed=y, dims="row",
+        name, cuts, weights, logp=partial(_log_probability, link), dist=partial(_draw, link),
+        signature="(k),()->()", support_point=lambda y, *_: pt.zeros_like(y), observed=y, dims="row",
     )  # fmt: skip

@@ -56,21 +56,20 @@ class _Profile:
 def _maximise(density: Density, frame: Frame, effects: np.ndarray) -> tuple[Density, Frame, float, float]:
     """The density with enough nodes, its mode, the distance left to go, and the least curvature in the last frame."""
     spec = density.spec
-    for _ in range(5):
-        frame = Frame(climb(_objective(density, effects, frame.centre), frame, 0.003), frame.root)
+    # Under separation the gradient fades only as the estimate runs off, so each try asks for a smaller one.
+    for tolerance in (3e-3, 1e-4, 1e-5, 1e-6):
+        frame = Frame(climb(_objective(density, effects, frame.centre), frame, tolerance), frame.root)
         density = with_exact_nodes(density, np.append(frame.centre, effects), frame.root)
         objective = _objective(density, effects, frame.centre)
         curvature = curvature_in(objective, frame, spec)
         root = frame.root @ inverse_root(curvature, 1e-7)
         step = root.T @ objective(frame.centre)[1]
-        close = np.linalg.norm(step) < 0.03
-        # A Newton step along a flat direction would go anywhere.
-        frame = Frame(
-            frame.centre + root @ step * (close and np.linalg.norm(root @ step) < 0.1), root if close else frame.root
-        )
-        if close:
+        # The curvature still holds after a short Newton step. Along a flat direction, a step would go anywhere.
+        if np.linalg.norm(step) < 0.05 and np.linalg.norm(root @ step) < 0.05:
+            frame = Frame(frame.centre + root @ step, frame.root)
+            step = root.T @ objective(frame.centre)[1]
+        if (left := np.linalg.norm(step)) < _MOST_GRADIENT / 3:
             break
-    left = np.linalg.norm(root.T @ objective(frame.centre)[1])
     return density, Frame(frame.centre, root), float(left), np.linalg.eigvalsh(curvature)[0]
 
 
@@ -105,6 +104,16 @@ def _boundaries(spec: Spec, estimate: np.ndarray, root: np.ndarray, sizes: np.nd
     return findings
 
 
+def _failure(spec: Spec, prior: bool, left: float, least: float) -> str | None:
+    if spec.one_rating_each and not prior:
+        return "Every group has one rating, which cannot tell the group effects from chance"
+    if not least > -1e-4:
+        return "The search ended where the Hessian is not negative definite"
+    if not left < _MOST_GRADIENT:
+        return f"The search did not converge: the gradient is still {left:.2g} standard errors"
+    return None
+
+
 def estimate_mode(model: Any, prior: bool) -> WaldFit:
     """`wald` without its warnings."""
     spec = spec_of_model(model, "wald").with_observed_levels()
@@ -132,17 +141,8 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
 
     estimate, root = linearise(spec, mode)
     findings = _boundaries(spec, estimate, root, named_values(spec, np.ones(free)))
-    converged = bool(left < _MOST_GRADIENT and least > -1e-4 and np.isfinite(loglik))
-    if not converged:
-        reason = (
-            f"the gradient is still {left:.2g} standard errors"
-            if least > -1e-4
-            else "the Hessian is not negative definite"
-        )
-        findings.append(
-            f"The search did not converge ({reason}), so no standard errors are given. "
-            "Simplify the model, or use model.fit()."
-        )
+    if failure := _failure(spec, prior, left, least):
+        findings.append(f"{failure}, so no standard errors are given. Simplify the model, or use model.fit().")
     profile = _Profile(spec, prior, density.nodes, mode, approximated.mode)
     return WaldFit(
         model,
@@ -150,7 +150,7 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
         estimate,
         root,
         flat,
-        converged,
+        not failure,
         None,
         tuple(findings),
         float(loglik),

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayes_ordinal.errors import listing
 from bayes_ordinal.results.group_effects import draw_group_effects
@@ -47,7 +46,7 @@ class Fit(Result):
     """
 
     engine: ClassVar[str] = "NUTS"
-    idata: xr.DataTree
+    idata: Any  # an xarray.DataTree
     sampling: Sampling
 
     @cached_property

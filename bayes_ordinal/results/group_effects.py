@@ -27,7 +27,9 @@ class Slots:
         self.design, self.y, self.codes = spec.design.take(rows), spec.y[rows], [code[rows] for code in spec.codes]
         self.sets = max(1, _SLOTS // len(rows))
 
-    def arguments(self, parameters: Parameters, known: Known, sets: slice) -> tuple:
+    def arguments(
+        self, parameters: Parameters, known: Known, sets: slice
+    ) -> tuple[str, np.ndarray, np.ndarray, np.ndarray, Blocks]:
         """The link, bounds, loading and blocks, with each set's blocks after those of the last."""
         spec, blocks, chosen = self.spec, self.blocks, parameters.take(sets)
         shift = group_shift(self.design, self.codes, [None if u is None else u[sets] for u in known])

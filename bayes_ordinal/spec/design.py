@@ -145,7 +145,8 @@ def encode_grouping(
 ) -> tuple[Grouping, np.ndarray, np.ndarray]:
     """One factor's group terms, each with its parsed effects, as a Grouping, its Z and its codes."""
     parts, matrices = zip(*(encode(terms, frame, factors) for _, terms in bars), strict=True)
-    blocks, start = [], 0
+    blocks: list[tuple[int, ...]] = []
+    start = 0
     for (bar, _), part in zip(bars, parts, strict=True):
         places = tuple(range(start, start := start + len(part.names)))
         blocks += [places] if bar.correlated else [(place,) for place in places]

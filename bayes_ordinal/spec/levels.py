@@ -118,7 +118,7 @@ def code_outcome(column: pd.Series, declared: Sequence | None) -> tuple[pd.Categ
     if outside.any():
         raise InputError(
             f"The outcome {column.name!r} holds {listing(map(plain, values[places < 0]))} ({rows_of(column, outside)}), "
-            f"which is not among the levels {listing(levels, 20)}. Correct or blank it, or add it to levels=."
+            f"which is not among the levels {listing(levels, 20)}. Correct it, or add it to levels=."
         )
     merged = [f"{v!r} as {levels[p]!r}" for v, p in zip(values, places, strict=True) if str(plain(v)) != str(levels[p])]
     notes = [f"Spellings of {column.name} were merged: {', '.join(merged)}."] if merged else []

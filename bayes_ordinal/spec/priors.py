@@ -103,9 +103,9 @@ def assign(given: Mapping[str, "str | Prior"], wanted: list[tuple[str, list[str]
     The kind itself is the last key, so the most specific one wins.
     """
     known = list(dict.fromkeys(key for kind, keys in wanted for key in (*keys, kind)))
-    for key in given:
-        if key not in known:
-            raise unknown("parameter or term for the prior", key, known)
+    for name in given:
+        if name not in known:
+            raise unknown("parameter or term for the prior", name, known)
     assigned = []
     for kind, keys in wanted:
         key = next((key for key in (*keys, kind) if key in given), None)

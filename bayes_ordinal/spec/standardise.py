@@ -59,7 +59,7 @@ def _centred_root(values: np.ndarray, weights: np.ndarray, names: Sequence[str])
             )
         if abs(root[place, place]) < 1e-9 * sds[place]:
             parts = np.linalg.solve(root[:place, :place], root[:place, place]) * sds[:place] / sds[place]
-            others = [names[other] for other in np.flatnonzero(abs(parts) > 1e-6)]
+            others = [names[other] for other in np.flatnonzero(abs(parts) > 1e-6).tolist()]
             raise InputError(
                 f"{name!r} duplicates {listing(others)}: it can be computed from them. Leave one of them out."
             )
@@ -73,7 +73,7 @@ def _basis(root: np.ndarray, columns: Columns, chosen: Sequence[int], by_user: S
     sd that is left. This centres products as well, and as it only subtracts columns of the model, it never changes
     the model. A coefficient with a user's prior stays as it is.
     """
-    variables, terms = ([part[place] for place in chosen] for part in (columns.variables, columns.terms))
+    variables, terms = [columns.variables[place] for place in chosen], [columns.terms[place] for place in chosen]
     ranks = [
         (len(names), term.count(":"), term not in names, terms.index(term))
         for names, term in zip(variables, terms, strict=True)

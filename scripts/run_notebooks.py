@@ -1,0 +1,25 @@
+"""Run the notebooks, or those named, and store their outputs."""
+
+import sys
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+FOLDER = Path(__file__).parents[1] / "notebooks"
+
+
+def run(path: Path) -> nbformat.NotebookNode:
+    notebook = nbformat.read(path, as_version=4)
+    return NotebookClient(notebook, timeout=600, record_timing=False, store_widget_state=False).execute()
+
+
+def compiled(notebook: nbformat.NotebookNode) -> bool:
+    return "Compiling this kind" in str(notebook.cells)
+
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:] or sorted(FOLDER.glob("*.ipynb"))):
+        notebook = run(path)
+        # The notice of a first compilation is no part of the lesson.
+        nbformat.write(run(path) if compiled(notebook) else notebook, path)

@@ -1,0 +1,79 @@
+"""What only a fresh process shows: caches, imports, interrupts and memory."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+START = "import bayes_ordinal as bo, sys; from trials import trial\n"
+FIT = START + "print(bo.Model('y ~ week', trial()).fit(seed=1, progress=False).draws.mean())"
+
+
+def start(code, **variables):
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)} | variables
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([sys.executable, "-c", code], env=environment, text=True, **pipes)
+
+
+def finish(process):
+    out, errors = process.communicate(timeout=400)
+    assert process.returncode == 0, errors
+    return out.strip(), errors
+
+
+def test_four_processes_on_an_empty_cache_compile_once(tmp_path):
+    cache = {"BAYES_ORDINAL_CACHE": str(tmp_path)}
+    results = [finish(process) for process in [start(FIT, **cache) for _ in range(4)]]
+    assert len({out for out, _ in results}) == 1
+    assert sum("Compiling" in errors for _, errors in results) == 1
+
+    files = sorted(tmp_path.iterdir())
+    other = "bo.Model('y ~ age * treatment', trial(99, 2, cuts=[0, 1]), priors={'age': 'normal(0, 0.1)'}).fit(progress=False)"
+    assert finish(start(f"{START}{other}; print('pytensor' in sys.modules)", **cache)) == ("False", "")
+    assert sorted(tmp_path.iterdir()) == files
+
+
+def test_no_writable_cache_folder(tmp_path):
+    (blocked := tmp_path / "file").touch()
+    variables = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "BAYES_ORDINAL_CACHE"), str(blocked / "folder"))
+    assert float(finish(start(FIT, PYTENSOR_FLAGS="", **variables))[0]) > 0
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_an_interrupt_after_one_chain_gives_no_fit():
+    code = """
+import contextlib, os, signal
+from bayes_ordinal.engines import sampler
+signal.signal(signal.SIGINT, signal.default_int_handler)
+seen = []
+def watch(done):
+    seen.append(done)
+    if done > 125_000 and sum(count > 125_000 for count in seen) == 1:
+        os.kill(os.getpid(), signal.SIGINT)
+sampler.progress_bar, sampler.cores = (lambda *_: contextlib.nullcontext(watch)), lambda: 1
+try:
+    bo.Model('y ~ age + (1 | patient)', trial()).fit(draws=120_000)
+except KeyboardInterrupt:
+    print(max(seen))
+"""
+    assert 125_000 < int(finish(start(START + code))[0]) < 400_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
+def test_memory_grows_with_rows_plus_groups():
+    code = """
+fit = bo.Model('y ~ treatment + week + (1 | patient)', trial(30_000, 6, cuts=[0, 1])).fit(seed=1, progress=False)
+fit.summary()
+peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]
+print(fit.idata.nbytes, peak)
+"""
+    stored, kilobytes = map(int, finish(start(START + code))[0].split())
+    assert stored < 5e6
+    assert kilobytes < 1.2e6
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import bayes_ordinal, sys; print({'numpy', 'pandas', 'pymc', 'numba'} & set(sys.modules))"
+    assert finish(start(code))[0] == "set()"
