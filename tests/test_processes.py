@@ -30,7 +30,9 @@ def test_four_processes_on_an_empty_cache_compile_once(tmp_path):
     assert sum("Compiling" in errors for _, errors in results) == 1
 
     files = sorted(tmp_path.iterdir())
-    other = "bo.Model('y ~ age * treatment', trial(99, 2, cuts=[0, 1]), priors={'age': 'normal(0, 0.1)'}).fit(progress=False)"
+    other = (
+        "bo.Model('y ~ age * treatment', trial(99, cuts=[0, 1]), priors={'age': 'normal(0, 1)'}).fit(progress=False)"
+    )
     assert finish(start(f"{START}{other}; print('pytensor' in sys.modules)", **cache)) == ("False", "")
     assert sorted(tmp_path.iterdir()) == files
 

@@ -78,8 +78,7 @@ def test_three_levels_match_stata(shared):
     assert nested.loglik == pytest.approx(-2114.5881, abs=0.05)
     assert plain.loglik == pytest.approx(-2125.1032, abs=0.001)
     assert "school effects by the Laplace approximation" in repr(nested)
-    # Stata prints chi2(2) = 21.03 for this test.
-    assert bo.likelihood_ratio(plain, nested).statistic[0] == pytest.approx(21.03, abs=0.02)
+    assert bo.likelihood_ratio(plain, nested).statistic[0] == pytest.approx(2 * (2125.1032 - 2114.5881), abs=0.02)
 
 
 @pytest.mark.parametrize("link", ["logit", "probit"])
@@ -242,7 +241,7 @@ def test_wald_and_fit_share_one_compiled_function():
     bo.Model(FORMULA, trial()).fit(seed=1, progress=False)
     compiled = set(native._compiled)
     result = bo.wald(
-        bo.Model("y ~ age * treatment + (1 | patient)", trial(31, 5, cuts=(-1, 0, 1, 2, 3)), link="probit")
+        bo.Model("y ~ age * treatment + (1 | patient)", trial(31, 5, sd=2, cuts=(-1, 0, 1, 2, 3)), link="probit")
     )
     assert set(native._compiled) == compiled
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(result)).summary(), result.summary())

@@ -1,4 +1,4 @@
-"""The fast posterior against `pm.sample` on the textbook model, for each structure: `python -m validation.agreement`."""
+"""The fast posterior against `pm.sample` on `to_pymc()`, for each structure: `python -m validation.agreement`."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def worst_gap(first: Any, second: Any) -> float:
-    """The largest difference between two posteriors' means or sds, in Monte Carlo errors, over the first's variables."""
+    """The largest gap between two posteriors' means or sds, in Monte Carlo errors, over the first's variables."""
     gaps = []
     for name in first.data_vars:
         both = first[name], second[name]

@@ -144,6 +144,11 @@ class Fit(Result):
                 f"The data do not bound {listing(names)} (separation): only the prior does. "
                 "Report the direction, and choose that prior with care or merge sparse levels."
             )
+        if self.spec.one_rating_each:
+            found.append(
+                "Every group has one rating, so the prior alone sets the sd, and with it the size of every "
+                "coefficient. Leave the group term out."
+            )
         return found
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -117,7 +117,8 @@ def code_outcome(column: pd.Series, declared: Sequence | None) -> tuple[pd.Categ
     outside = np.append(places < 0, False)[codes]
     if outside.any():
         raise InputError(
-            f"The outcome {column.name!r} holds {listing(map(plain, values[places < 0]))} ({rows_of(column, outside)}), "
+            f"The outcome {column.name!r} holds {listing(map(plain, values[places < 0]))} "
+            f"({rows_of(column, outside)}), "
             f"which is not among the levels {listing(levels, 20)}. Correct it, or add it to levels=."
         )
     merged = [f"{v!r} as {levels[p]!r}" for v, p in zip(values, places, strict=True) if str(plain(v)) != str(levels[p])]

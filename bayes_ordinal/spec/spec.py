@@ -85,6 +85,11 @@ class Spec:
         return np.bincount(self.y, self.frequency, len(self.levels))
 
     @property
+    def one_rating_each(self) -> bool:
+        """Whether there are patients, and none is rated twice."""
+        return self.unit is not None and bool(np.bincount(self.codes[self.unit], self.weights).max() == 1)
+
+    @property
     def references(self) -> dict[str, Any]:
         return {name: levels[0] for name, levels in self.encoder.factors.items()}
 
