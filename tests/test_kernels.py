@@ -140,3 +140,12 @@ def test_collapsing_keeps_every_group(seed, kinds):
     expected = np.bincount(groups, weights * np.exp(values))
     np.testing.assert_allclose(by_lane[blocks.lanes], expected)
     assert by_lane @ blocks.copies == pytest.approx(expected @ copies)
+
+
+def test_conditional_draws_on_a_plateau_between_two_cliffs():
+    lower, upper, loading = np.full(3, -8.0), np.full(3, 8.0), np.full((1, 3), 15.0)
+    blocks = arrange(np.repeat(np.arange(5000), 3), np.ones(15_000), np.ones(5000))
+    rows = blocks.rows % 3
+    draws = draw_effects("logit", lower[rows], upper[rows], loading[:, rows].copy(), blocks, np.random.default_rng(1))
+    _, grid, shares = dense("logit", lower, upper, loading)
+    assert stats.kstest(draws[:, 0], lambda v: np.interp(v, grid[0], np.cumsum(shares))).pvalue > 0.001

@@ -77,7 +77,7 @@ def test_three_levels_match_stata(shared):
     )
     assert nested.loglik == pytest.approx(-2114.5881, abs=0.05)
     assert plain.loglik == pytest.approx(-2125.1032, abs=0.001)
-    assert "school effects by the Laplace approximation" in repr(nested)
+    assert "school effects by the Laplace approximation" in nested.summary().attrs["notes"][0]
     assert bo.likelihood_ratio(plain, nested).statistic[0] == pytest.approx(2 * (2125.1032 - 2114.5881), abs=0.02)
 
 

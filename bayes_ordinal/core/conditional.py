@@ -44,14 +44,20 @@ def _draw_kernel(link: str, effects: int) -> Any:
 
     @variant(f"{link}{effects}")
     def tangent(block: tuple, line: tuple, side: float) -> tuple[Lanes, Lanes]:
-        """Intercept and slope of a tangent to log f, from far enough out on one side that it clearly falls."""
+        """Intercept and slope of a tangent to log f, from where it clearly falls on one side, but not steeply.
+
+        Beyond a plateau's cliff, a tangent would pass so far above the plateau that nearly every draw is rejected.
+        """
         t, height, slope = spread(side), spread(0.0), spread(0.0)
+        near, far = spread(0.0), spread(0.0)
         for _ in range(60):
             height, slope = along(block, line, t)
-            flat = slope * t > -0.3
-            if not any_lane(flat):
+            flat, steep = slope * t > -0.3, slope * t < -3.0
+            if not (any_lane(flat) or any_lane(steep)):
                 break
-            t = where(flat, 2.0 * t, t)
+            near, far = where(flat, t, near), where(steep, t, far)
+            moved = where(far * far > 0.0, 0.5 * (near + far), 2.0 * t)
+            t = where(flat, moved, where(steep, moved, t))
         return height - slope * t, slope
 
     def draw(
