@@ -32,32 +32,40 @@ def _mends(spec: Spec, names: tuple[str, ...], in_mean: bool) -> Iterator[tuple[
     yield "Try another link", {"link": link}
 
 
+def _sizes(raw: np.ndarray, stripped: np.ndarray) -> np.ndarray:
+    """|z| by set. The added variance keeps what expects almost nothing, or is almost fitted, from drowning the rest."""
+    return abs(stripped) / np.sqrt((stripped[1:] ** 2).mean(axis=0) + _USED_UP * (raw[1:] ** 2).mean(axis=0) + 1)
+
+
 def category_fit(result: Result, scores: Scores) -> Verdict:
-    """Each cell has a statistic for each category, and one for its mean rating, which shows a shift soonest."""
+    """A cell is judged by each category and by its mean rating; a variable or pair also by the trend of those means."""
     spec, cells, size = scores.spec, scores.cells, len(scores.spec.levels)
     measures = np.column_stack([np.eye(size), np.arange(size)])
     raw, stripped = scores.residuals @ measures, scores.stripped_residuals @ measures
-    whole, left = ((values[1:] ** 2).mean(axis=0) for values in (raw, stripped))
-    if (left <= _USED_UP * whole).all():
+    if (stripped[1:].var(axis=0) <= _USED_UP * raw[1:].var(axis=0)).all():
         return skipped("The model has a parameter for every proportion that could be compared.")
-    # The added variance keeps a cell that expects almost nothing, or is almost fitted, from drowning the others.
-    z = abs(stripped) / np.sqrt(left + _USED_UP * whole + 1)
-    p = adjusted_p(z.reshape(len(z), -1)).reshape(left.shape)
+    z, families = _sizes(raw, stripped), np.array(list(map(cells.variables.index, cells.variables)))
+    members = families == np.unique(families)[:, None]
+    trends = _sizes(*(values[..., -1] @ (members * cells.trend).T for values in (raw, stripped)))
+    # A trend speaks through the clearest of its cells. That leaves each set's largest statistic as it is.
+    speakers = (members * (1 + z[0, :, -1])).argmax(axis=1)
+    z[:, speakers, -1] = np.maximum(z[:, speakers, -1], trends)
+    p = adjusted_p(z.reshape(len(z), -1)).reshape(z.shape[1:])
     # A fault of one variable shows in its pairs too, so a simpler cell that fails about as clearly comes first.
     order = np.array([len(names) for names in cells.variables])[:, None]
-    rank = z[0] * np.where(p <= LEVEL, 1 + 0.2 * (2 - order), 1)
-    cell, measure = np.unravel_index(rank.argmax(), rank.shape)
+    cell, measure = divmod(int((z[0] * np.where(p <= LEVEL, 1.4 - 0.2 * order, 1)).argmax()), size + 1)
     ratings = scores.expected[cell].sum()
     expected = scores.expected[cell] @ measures[:, measure] / ratings
-    observed = expected + raw[0, cell, measure] / ratings
+    observed = abs(expected + raw[0, cell, measure] / ratings)
     gap = (
-        f"the mean rating, scored 0 to {size - 1}, is {observed:.2f} against {expected:.2f} expected"
+        f"the mean rating, scored 0 to {size - 1}, is {observed:.2f} against {expected:.2f}"
         if measure == size
-        else f"{abs(observed):.1%} of ratings are {spec.levels[measure]!r} against {expected:.1%} expected"
+        else f"{observed:.1%} of ratings are {spec.levels[measure]!r} against {expected:.1%}"
     )
     finding = (
-        f"Of {len(cells.labels)} cells, the clearest gap is for {cells.labels[cell]}: {gap} "
-        f"({p_text(p[cell, measure])}, allowing for all cells and categories)."
+        f"Of {len(cells.labels)} cells, the clearest gap is for {cells.labels[cell]}: {gap} expected"
+        f"{' from earlier ratings' * (spec.unit is not None and spec.time is not None)} "
+        f"({p_text(p[cell, measure])}, allowing for all cells, categories and trends)."
     )
     if p.min() > LEVEL:
         return judged(finding, [])

@@ -20,6 +20,7 @@ class Cells(NamedTuple):
     members: sparse.csr_array  # row x cell
     variables: list[tuple[str, ...]]
     labels: list[str]
+    trend: np.ndarray  # the product of its variables' centred ranks
 
 
 def is_discrete(spec: Spec, name: str) -> bool:
@@ -46,7 +47,9 @@ def predictor_cells(spec: Spec) -> Cells:
     """Variables are the predictors and time. Those whose cells no longer fit under the limit are passed over."""
     names = list(dict.fromkeys([*([spec.time] if spec.time else []), *spec.encoder.predictors]))
     bands = {name: _bands(spec, name) for name in names}
-    rows, places, variables, labels = [np.arange(len(spec.y))], [np.zeros(len(spec.y), int)], [()], ["all rows"]
+    rows, places = [np.arange(len(spec.y))], [np.zeros(len(spec.y), int)]
+    variables: list[tuple[str, ...]] = [()]
+    labels, trend = ["all rows"], [0.0]
     for chosen in [*combinations(names, 1), *combinations(names, 2)]:
         codes, texts = zip(*(bands[name] for name in chosen), strict=True)
         shape = tuple(map(len, texts))
@@ -58,5 +61,7 @@ def predictor_cells(spec: Spec) -> Cells:
         for cell in zip(*np.unravel_index(found, shape), strict=True):
             labels.append(" and ".join(text[at] for text, at in zip(texts, cell, strict=True)))
             variables.append(chosen)
+            trend.append(np.prod(np.array(cell) - (np.array(shape) - 1) / 2))
     where = np.concatenate(rows), np.concatenate(places)
-    return Cells(sparse.csr_array((np.ones(len(where[0])), where), (len(spec.y), len(labels))), variables, labels)
+    members = sparse.csr_array((np.ones(len(where[0])), where), (len(spec.y), len(labels)))
+    return Cells(members, variables, labels, np.array(trend))

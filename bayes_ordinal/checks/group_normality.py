@@ -40,7 +40,8 @@ def group_normality(result: Result, scores: Scores) -> Verdict:
         f"Look for a missing predictor that is constant within {group.name}. Coefficients usually change little, but "
         "the sd, each group's own effect and population-averaged probabilities lean on the normal shape."
     )
-    if spec.design.scale is None and spec.design.nominal is None and spec.scaling.structure is None:
-        advice += f" GEE assumes no shape, so compare its population-averaged effects:\nbo.gee({model_call(result.model.spec)})"
+    # GEE refuses crossed groups, and one grouping is never crossed.
+    if len(spec.groupings) == 1:
+        advice += f" GEE assumes no shape, so compare with it:\nbo.gee({model_call(result.model.spec)})"
     shape = _SHAPES[kinds[places[worst]], bool(z[0, worst] > 0)]
     return judged(f"The {group.name} effects{which} have {shape} ({numbers}).", [advice])

@@ -11,6 +11,7 @@ from bayes_ordinal.results.group_effects import integrate_groups
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.wald_fit import WaldFit
 from bayes_ordinal.simulation.prior import log_prior
+from bayes_ordinal.spec.priors import DEFAULTS
 from bayes_ordinal.spec.spec import Spec
 
 # ArviZ's own defaults.
@@ -63,21 +64,18 @@ def _of_mode(result: WaldFit) -> tuple[Weighed, Weighed]:
 
 
 def _looser(spec: Spec, names: list[str]) -> dict[str, str]:
-    """No priors of the user's own, if there are any; else four times as wide for the named coefficients."""
-    if spec.options["priors"]:
-        return {}
-    variables, design, sds = spec.layout.variables, spec.design, {}
-    for key, columns in (("beta", design.x), ("nominal", design.nominal), ("log_scale", design.scale)):
-        if columns is not None:
-            sds |= dict(zip(next(iter(variables[key].coords.values())), columns.std(axis=0), strict=True))
-    wider = {}
-    for column, sd in sds.items():
-        per_cut = any(name.startswith(f"{column} at ") for name in names)
-        keys = [column] * (column in names or per_cut) + [f"nominal({column})"] * per_cut
-        for prior in spec.priors:
-            if prior.name in keys or (prior.kind == "log_scale" and prior.name == f"log_scale({column})" in names):
-                wider[prior.name] = f"normal(0, {4 * prior.prior.numbers[2] / sd:.2g})"
-    return wider
+    """Four times the default's width for the named coefficients, in the place of any priors of the user's own."""
+    encoder, design, wider = spec.encoder, spec.design, {}
+    fixed = np.array(encoder.fixed.names, str)
+    for columns, values in ((fixed[~encoder.is_nominal], design.x), (fixed[encoder.is_nominal], design.nominal)):
+        for column, sd in zip(map(str, columns), [] if values is None else values.std(axis=0), strict=True):
+            per_cut = any(f"{column} at {cut}" in names for cut in spec.layout.cuts)
+            wider |= {column: ("beta", sd)} if per_cut or column in names else {}
+            wider |= {f"nominal({column})": ("nominal", sd)} if per_cut else {}
+    for place, column in enumerate(encoder.scale.names):
+        if (name := f"log_scale({column})") in names:
+            wider[name] = ("log_scale", design.scale[:, place].std())
+    return {key: f"normal(0, {4 * DEFAULTS[kind].numbers[2] / sd:.2g})" for key, (kind, sd) in wider.items()}
 
 
 def prior_sensitivity(result: Result) -> Verdict:

@@ -30,6 +30,10 @@ from bayes_ordinal.results.gee_fit import GeeFit
 _OF_DATA = (rows, dropout, sparse_cells, separation, few_groups)
 _OF_SCORES = (category_fit, proportional_odds, group_slopes, group_normality)
 _NAMES = ("sampling", *(function.__name__ for function in (*_OF_DATA, *_OF_SCORES, prior_sensitivity)))
+_ORDER = (
+    "One fault can trip several checks. Mend missing terms first, then the group effects, then the effects by cut, "
+    "and check again after each. "
+)
 _WIDTH, _INDENT = 110, 28
 _MARKS = {"ok": "", "warn": "font-weight: bold; color: #c2570c", "skipped": "opacity: 0.65"}
 
@@ -56,7 +60,9 @@ class Checks:
     def _lines_around(self) -> tuple[str, str]:
         counts = self.table["status"].value_counts()
         tally = ", ".join(f"{counts[status]} {status}" for status in ("warn", "ok", "skipped") if status in counts)
-        closing = "One fault can trip several checks: mend one, then check again. " * (not self.ok)
+        closing = _ORDER * bool(
+            self.table["status"][[function.__name__ for function in _OF_SCORES]].eq("warn").sum() > 1
+        )
         return f"Checks of {self.subject}: {tally}", f"{closing}docs/checks.md explains each check."
 
     def __repr__(self) -> str:
@@ -71,7 +77,7 @@ class Checks:
             lines += textwrap.wrap(words, _WIDTH, initial_indent=f"{margin}-> ", subsequent_indent=f"{margin}   ")
             # A call stays on one line, to be copied.
             lines += [f"{margin}   {call}" for call in calls]
-        return "\n".join([*lines, closing])
+        return "\n".join([*lines, textwrap.fill(closing, _WIDTH)])
 
     def _repr_html_(self) -> str:
         def row(tag: str, *cells: str) -> str:
@@ -97,13 +103,6 @@ def _of_result(result: Fit | DeltaResult) -> dict[str, Verdict]:
     if isinstance(result, GeeFit):
         found |= dict.fromkeys(("group_slopes", "group_normality"), skipped("GEE assumes nothing of group effects."))
         found["association"] = association(result)
-    # A wrong distribution of the group effects bends the proportions as well.
-    causes = [name for name in ("group_slopes", "group_normality") if found[name].status == "warn"]
-    for name in ("category_fit", "proportional_odds"):
-        if causes and found[name].status == "warn":
-            found[name] = found[name]._replace(
-                advice=f"What {causes[0]} found can cause this too. {found[name].advice}"
-            )
     return found
 
 
@@ -125,7 +124,7 @@ def check(result_or_model: Any) -> Checks:
         found |= _of_result(result_or_model)
     else:
         raise InputError(
-            f"check takes a Model, or what model.fit(), bo.wald or bo.gee returns, not {type(result_or_model).__name__}."
+            f"check takes a Model or a result of model.fit(), bo.wald or bo.gee, not {type(result_or_model).__name__}."
         )
     found |= {function.__name__: function(spec) for function in _OF_DATA}
     return Checks(f"{subject} {spec.formula}", pd.DataFrame(list(found.values()), pd.Index(list(found), name="check")))

@@ -65,11 +65,12 @@ def _design_faults(spec: Spec, unit: int) -> tuple[list[str], list[str]]:
     repeats = _repeats(frame, [visit, *crossed])
     if not repeats.any() or (spec.time is None and (len(few) > 1 + len(crossed) or repeats.mean() > _BY_DESIGN)):
         return [], []
-    finding = f"{repeats.sum():,} row(s) rate a {group.name} twice at one {visit}, among {len(set(patients[repeats])):,} of them."
-    keys = list(dict.fromkeys([*group.columns, visit, *crossed]))
-    return [finding], [
-        f"Unless they are true repeats, keep one of each. This lists them:\ndata[data.duplicated({keys!r}, keep=False)]"
-    ]
+    finding = (
+        f"A {group.name} is rated twice or more at one {visit}: duplicate rows {repeats.sum():,}, "
+        f"{group.name} ids affected {len(set(patients[repeats])):,}."
+    )
+    listed = f"data[data.duplicated({list(dict.fromkeys([*group.columns, visit, *crossed]))!r}, keep=False)]"
+    return [finding], [f"Unless they are true repeats, keep one of each. This lists them:\n{listed}"]
 
 
 def rows(spec: Spec) -> Verdict:
@@ -80,10 +81,6 @@ def rows(spec: Spec) -> Verdict:
         advice.append(
             "Leaving rows out biases the fit if the gaps depend on the rating. Fill them in from the source if you can."
         )
-    if spec.unit is not None:
-        found, mends = _design_faults(spec, spec.unit)
-        findings, advice = (
-            findings + (found or ["No visit is rated twice and no id seems reused."] * bool(spec.time)),
-            advice + mends,
-        )
-    return judged(" ".join(findings), advice)
+    found, mends = ([], []) if spec.unit is None else _design_faults(spec, spec.unit)
+    clean = ["No visit is rated twice and no id seems reused."] * bool(visits)
+    return judged(" ".join(findings + (found or clean)), advice + mends)
