@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
-from scipy import special, stats
+from scipy import stats
 
 import bayes_ordinal as bo
 from bayes_ordinal.plot.quantile_residuals import quantile_residuals
@@ -68,12 +68,12 @@ def test_the_predictive_picture_holds_the_table(fit):
     np.testing.assert_allclose(np.concatenate([axes.lines[0].get_xdata() for axes in grid]), table["estimate"])
 
 
-def test_per_cut_effects_are_the_tables_log_odds_ratios(fit, data):
-    below = pd.crosstab(data["arm"], data["y"]).cumsum(axis=1).to_numpy()
-    logits = special.logit((below[:, :-1] + 0.5) / (below[:, -1:] + 1))
-    treated = list(pd.crosstab(data["arm"], data["y"]).index).index(fit.spec.encoder.factors["arm"][1])
-    drawn = bo.plot.per_cut(fit).axes[0].lines[-1].get_xdata()
-    np.testing.assert_allclose(drawn, logits[1 - treated] - logits[treated])
+def test_per_cut_effects_are_near_those_of_the_nominal_model():
+    data = trial(600)
+    common, by_cut = (bo.wald(bo.Model(FORMULA, data, nominal=nominal)) for nominal in (None, "~ week"))
+    dots, dashes, _ = bo.plot.per_cut(common, "week").axes[0].lines
+    np.testing.assert_allclose(dots.get_xdata(), by_cut.parameters.nominal[0, 0], atol=0.005)
+    assert dashes.get_xdata()[0] == pytest.approx(common.parameters.beta[0, 1])
 
 
 def test_a_named_trajectory_is_in_order_of_time_over_that_patients_probabilities(data):
