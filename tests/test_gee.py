@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import bayes_ordinal as bo
+from bayes_ordinal.engines.gee import estimate_gee
 from bayes_ordinal.engines.gee_association import working_correlation
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -266,10 +267,24 @@ def test_a_term_that_rests_on_one_group_gets_no_interval(groups):
     assert table["lower"].isna().tolist() == [False] * 4 + [True]
 
 
+def test_a_robust_error_of_zero_is_not_printed():
+    with pytest.warns(bo.FitWarning) as caught:
+        table = bo.gee(bo.Model("y ~ arm + t + (1 | g)", trial().assign(y=lambda d: d["g"] % 3))).summary()
+    assert "same answer for 't'" in str(caught[-1].message)
+    assert table["p"].isna().tolist() == [False] * 3 + [True]
+
+
 def test_cuts_that_meet_give_no_errors():
     data = trial().assign(y=lambda d: d["y"].mask((d["y"] == 1) & (d["arm"] == 1), 2))
     with pytest.warns(bo.FitWarning, match="two cuts meet"):
         assert bo.gee(bo.Model(FORMULA, data, nominal="~ arm")).summary()["std_error"].isna().all()
+
+
+@given(st.integers(0, 10_000), st.sampled_from([{}, {"nominal": "~ arm"}, {"thresholds": "symmetric"}]))
+def test_sparse_data_give_an_error_or_a_reason(seed, options):
+    data = trial(6, 2, seed, cuts=np.arange(-3, 5))
+    result = estimate_gee(bo.Model(FORMULA, data, levels=range(9), **options))
+    assert result.problems or (result.summary()["std_error"] > 0).all()
 
 
 def test_large_groups_need_no_square_matrix():

@@ -47,7 +47,7 @@ def test_probit_population_coefficient_has_a_closed_form(data):
     rng = np.random.default_rng(0)
     many = pd.concat([data.assign(patient=data["patient"] + 1000 * copy) for copy in range(3)])
     model = bo.Model(FORMULA + " + x", many.assign(x=rng.normal(1e5, 1, len(many))), link="probit")
-    fit = model.fit(seed=1, draws=500, chains=2, progress=False)
+    fit = model.fit(seed=1, progress=False)
     posterior, table = fit.idata["posterior"], bo.side_by_side(fit)
     exact = (posterior["beta"] / np.hypot(1, posterior["sd_patient"].squeeze())).stack(draws=["chain", "draw"])
     assert_allclose(rows(table, "population", "NUTS")["estimate"], exact.mean("draws"), atol=1e-7)

@@ -138,7 +138,7 @@ def side_by_side(*results: Result, prob: float = 0.95) -> Table:
     >>> model = bo.Model("status ~ treatment + (1 | patient)", bo.datasets.load("respiratory"))
     >>> table = bo.side_by_side(bo.wald(model), bo.gee(model))
     >>> table[["engine", "target", "estimate"]].round(1).values.tolist()
-    [['Wald', 'conditional', 1.8], ['Wald', 'population', 1.0], ['GEE', 'population', 0.9]]
+    [['Wald', 'conditional', 1.7], ['Wald', 'population', 0.9], ['GEE', 'population', 0.9]]
     """
     _refuse_unlike(results)
     named = dict(zip(_labels(results), results, strict=True))

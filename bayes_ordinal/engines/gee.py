@@ -9,7 +9,12 @@ from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.gee_association import local_log_odds_ratio
 from bayes_ordinal.engines.gee_clusters import Clusters, clusters_of, incomplete, repeated_batches, weighted_batches
 from bayes_ordinal.engines.gee_equations import Coordinates, Equations, Totals, totals
-from bayes_ordinal.engines.gee_sandwich import corrected_spread, degrees_of_freedom, lone_directions
+from bayes_ordinal.engines.gee_sandwich import (
+    corrected_spread,
+    degrees_of_freedom,
+    lone_directions,
+    spreadless_directions,
+)
 from bayes_ordinal.errors import FitWarning, listing, unknown
 from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.result import spec_of_model
@@ -35,6 +40,8 @@ def _solve(equations: Equations, coordinates: Coordinates, free: np.ndarray) -> 
     ridge = _RIDGE * equations.spec.frequency.sum() * np.eye(len(free))
     here = totals(equations.terms(*coordinates.at(free)))
     for _ in range(_STEPS):
+        if here.gap < _TOUCHING:
+            break
         step = np.linalg.solve(here.information + ridge, here.score)
         if abs(step @ here.score) < _CLOSE:
             return free, here, True
@@ -57,7 +64,7 @@ def _failure(here: Totals, solved: bool, curvatures: np.ndarray) -> str | None:
     if not len(curvatures):
         return None
     if here.gap < _TOUCHING:
-        return "two cuts meet for some rows. Merge sparse levels, or take terms out of nominal="
+        return "two cuts meet for some rows. Merge sparse levels, or take terms out of nominal= or scale="
     if not solved:
         return "the steps did not settle. Simplify the model"
     if curvatures[0] < _FLAT**-2:
@@ -92,6 +99,7 @@ def estimate_gee(model: Any, association: str = "independence", correction: str 
         flat = unbounded_directions(spec) if curvatures[0] < _SUSPECT**-2 else np.empty((len(estimate), 0))
         curvatures, axes = curvatures[flat.shape[1] :], axes[:, flat.shape[1] :]
         failure, root = _failure(here, solved, curvatures), np.zeros((len(estimate), 1))
+        blind = lone = lone_directions(spec, clusters)
         if failure is None and len(curvatures):
             # Along these directions the information is the identity, so the sandwich is its filling alone.
             white = axes / np.sqrt(curvatures)
@@ -100,9 +108,14 @@ def estimate_gee(model: Any, association: str = "independence", correction: str 
                 spread = corrected_spread(equations.terms(estimate, jacobian @ white))
             variances, axes = np.linalg.eigh(spread)
             root = jacobian @ white @ axes * np.sqrt(variances.clip(0))
-        lone = lone_directions(spec, clusters)
+            blind = np.hstack([lone, spreadless_directions(root, jacobian @ white, np.hstack([flat, lone]))])
 
     findings = []
+    if names := moved_by(spec, blind[:, lone.shape[1] :]):
+        findings.append(
+            f"Every {clusters.name or 'row'} gives the same answer for {listing(names)}, so a robust error would be 0. "
+            "Use model.fit()."
+        )
     if lone.size:
         findings.append(
             f"All that is known of {listing(moved_by(spec, lone))} comes from a single {clusters.name or 'row'}, "
@@ -112,7 +125,7 @@ def estimate_gee(model: Any, association: str = "independence", correction: str 
         other = ', or use association="independence"' * (association != "independence")
         findings.append(f"GEE did not converge, so no standard errors are given: {failure}{other}.")
     return GeeFit(
-        model=model, spec=spec, estimate=estimate, root=root, flat=np.hstack([flat, lone]), converged=failure is None,
+        model=model, spec=spec, estimate=estimate, root=root, flat=np.hstack([flat, blind]), converged=failure is None,
         df=df if corrected else None, findings=tuple(findings), association=association,
         local_odds_ratio=float(np.exp(equations.log_ratio)), cluster=clusters.name, groups=clusters.total,
         incomplete=incomplete(spec),

@@ -10,7 +10,7 @@ from bayes_ordinal.errors import InputError
 from bayes_ordinal.spec.build import varies_within
 from bayes_ordinal.spec.spec import Spec
 
-_WHOLE = 1 - 1e-8
+_WHOLE, _VANISHED = 1 - 1e-8, 1e-5
 # Small, so that an average to which the lone group adds little keeps its interval.
 _LONE_STEP = 0.03
 
@@ -59,3 +59,9 @@ def lone_directions(spec: Spec, clusters: Clusters) -> np.ndarray:
             moves = np.concatenate([np.full(cuts, shift), beta[:terms], np.repeat(beta[terms:], cuts)])
             found.append(np.pad(_LONE_STEP * moves, (0, len(spec.layout.names) - len(moves))))
     return np.array(found).reshape(-1, len(spec.layout.names)).T
+
+
+def spreadless_directions(robust: np.ndarray, model_based: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Name by direction: each parameter whose robust error vanishes, other than those that `known` directions move."""
+    errors, expected = (np.linalg.norm(root, axis=1) for root in (robust, model_based))
+    return np.diag(_LONE_STEP * expected)[:, (errors < _VANISHED * expected) & ~known.any(axis=1)]

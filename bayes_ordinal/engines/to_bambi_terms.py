@@ -30,10 +30,10 @@ class Translation(NamedTuple):
 
 
 def _free_name(text: str, taken: Iterable[str]) -> str:
-    """An identifier: Bambi evaluates its formula as Python."""
+    """An identifier: Bambi evaluates its formula as Python, and drops variables that end in "_offset"."""
     name = re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_")
     name = name if name[:1].isalpha() else f"x{name}"
-    while name in (*taken, *_TAKEN) or keyword.iskeyword(name):
+    while name in (*taken, *_TAKEN) or keyword.iskeyword(name) or name.endswith("_offset"):
         name += "_"
     return name
 
