@@ -237,3 +237,16 @@ def test_places_to_save(fit, tmp_path):
     (tmp_path / "link.nc").symlink_to(private)
     fit.save(tmp_path / "link.nc")
     assert private.stat().st_mode & 0o777 == 0o600 and bo.load(private).sampling.seed == 1
+
+
+def test_version_1_still_opens():
+    """The file must never be written again: it stands for what users have saved."""
+    fit, data = bo.load(VERSION_1), bo.datasets.load("pain").query("patient % 3 == 0")
+    assert fit.model.levels == ("none", "mild", "moderate", "severe") and fit.model.time == "visit"
+    assert fit.spec.references == {"treatment": "treatment", "visit": "baseline"}
+    assert fit.spec.left_out == {"missing pain": 1} and "treatment[control] ~ normal(0, 1)" in repr(fit.model)
+    assert fit.model.data["pain"].tolist() == data["pain"][:59].tolist()
+    with h5py.File(VERSION_1) as file:
+        np.testing.assert_allclose(fit.summary()["estimate"][3:6], file["posterior/beta"][:].mean(axis=(0, 1)))
+        np.testing.assert_array_equal(fit.stored_effects()[0].ravel(), file["posterior/u_patient"][:].ravel())
+    assert len(bo.contrast(fit, "treatment", target="population")) == 3

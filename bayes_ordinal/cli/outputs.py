@@ -16,7 +16,7 @@ from bayes_ordinal.spec.spec import Spec
 if TYPE_CHECKING:
     from bayes_ordinal.present.findings import Contrasts, Findings
 
-_TABLE_FILES = ("summary", "contrast-[0-9]*-*", "probabilities-*", "heterogeneity", "engines", "checks")
+_TABLE_FILES = ("contrast-[0-9]*-*", "probabilities-*", "heterogeneity", "engines", "checks")
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -44,7 +44,7 @@ class Outputs:
         """Before the fit, so that no fit is lost to a mistyped folder."""
         tables: list[Path] = []
         if (folder := self.csv_folder) and os.path.isdir(folder):
-            tables = [folder / "summary.csv", *(f for name in _TABLE_FILES[1:] for f in folder.glob(f"{name}.csv"))]
+            tables = [folder / "summary.csv", *(f for name in _TABLE_FILES for f in folder.glob(f"{name}.csv"))]
         elif folder:
             tables = [folder]
             if os.path.exists(folder) or folder.suffix.lower() == ".csv":
@@ -72,7 +72,6 @@ class Outputs:
 
     def deliver(self, result: Any, contrasts: "Contrasts") -> None:
         from bayes_ordinal.present.findings import gather
-        from bayes_ordinal.present.report import write_report
 
         if self.save:
             result.save(self.save)
@@ -87,6 +86,8 @@ class Outputs:
         if self.json_file:
             write_whole(self.json_file, as_json(findings.tables()))
         if self.report:
+            from bayes_ordinal.present.report import write_report
+
             self._say("Drawing the report")
             write_report(findings, self.report, self.title, self.ids)
         _show(findings)
@@ -97,6 +98,6 @@ class Outputs:
 def _show(findings: "Findings") -> None:
     section("SUMMARY", findings.summary)
     tables = [table for effect in findings.effects for table in effect.tables.values()]
-    section("EFFECTS", *tables, *findings.omitted.get("effects", []))
+    section("EFFECTS", *tables, *findings.omitted)
     section("CHECKS", findings.checks)
     section("IN PLAIN WORDS", *(" ".join(effect.headline) for effect in findings.effects if effect.headline))

@@ -15,7 +15,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 
 def _sizes(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
     items = comma_list(context, option, text)
-    return None if items is None else [click.INT.convert(item, option, context) for item in items]
+    return None if items is None else [click.INT(item, option, context) for item in items]
 
 
 @click.command(no_args_is_help=True, short_help="Simulate a planned trial's power.")

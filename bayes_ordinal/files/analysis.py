@@ -1,5 +1,6 @@
 """Analysis files: a short TOML file that names the data, the model and the questions."""
 
+import io
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -10,10 +11,12 @@ from typing import Any
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 
+import bayes_ordinal
 from bayes_ordinal import datasets
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.files.keys import ENGINES, MODEL, check_keys
-from bayes_ordinal.files.tables.read import read_table
+from bayes_ordinal.files.spelling import names_in_formulas, respelt
+from bayes_ordinal.files.tables.read import read_numbered
 from bayes_ordinal.files.tables.reshape import to_long
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.result import Result
@@ -61,6 +64,7 @@ class Analysis:
         return [self.located(name) for name in names if name]
 
     def data(self) -> pd.DataFrame:
+        """Indexed by the file's own row numbers, which messages then give."""
         if "data" not in self.settings:
             raise InputError('The analysis names no data. Add a line such as data = "trial.csv" at its top.')
         name, reading = self.settings["data"], self.settings.get("read", {})
@@ -68,23 +72,26 @@ class Analysis:
         if file is None and reading:
             raise InputError(f"{next(iter(reading))}= applies to a file, but the data are bundled. Leave it out.")
         try:
-            table = datasets.load(name) if file is None else read_table(file, **reading)
+            table = datasets.load(name) if file is None else read_numbered(file, **reading)
         except InputError as error:
             raise error if file else InputError(f"{error} Or name a file, with its ending.") from None
-        return to_long(table, **self.settings["wide"]) if "wide" in self.settings else table
+        wide, formulas = self.settings.get("wide"), self.chosen(["formula", "nominal", "scale"]).values()
+        wanted = [*names_in_formulas(formulas), *self.chosen(["time", "weights", "group_weights"]).values()]
+        if wide is None:
+            return respelt(table, wanted)
+        long = to_long(respelt(table, list(wide["columns"])), **wide)
+        return respelt(long, wanted).set_axis(table.index.repeat(len(wide["columns"])))
 
     def model(self) -> Model:
         return Model(self.settings["formula"], self.data(), **self.chosen(MODEL))
 
     def fit(self, model: Model, progress: bool) -> Result:
         """The model's result by the chosen engine."""
-        from bayes_ordinal.engines.gee import gee
-        from bayes_ordinal.engines.wald import wald
-
         options = self.chosen(ENGINES[self.engine])
         if self.engine == "nuts":
             return model.fit(progress=progress, **options)
-        return wald(model) if self.engine == "wald" else gee(model, **options)
+        # By its public name, an engine loads only when it is used.
+        return getattr(bayes_ordinal, self.engine)(model, **options)
 
 
 def read_analysis(path: Path) -> Analysis:
@@ -93,11 +100,11 @@ def read_analysis(path: Path) -> Analysis:
         if not path.is_file():
             raise InputError("There is no such file.")
         limits.at_most(path.stat().st_size, MOST_BYTES, "bytes in it", "Keep the data in a file of their own.")
-        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-        settings = tomllib.loads(text)
+        decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])
+        settings = tomllib.loads(io.StringIO(decoded.unicode_markup, newline=None).read())
         check_keys(settings)
     except tomllib.TOMLDecodeError as error:
-        advice = 'Write each key once, as key = "text", in straight quotes, and with / in a path.'
+        advice = 'Write each key once, as key = "text", with plain spaces, straight quotes, and / in a path.'
         raise InputError(f"Cannot read {str(path)!r}. It is not valid TOML: {error}. {advice}") from None
     except RecursionError:
         raise InputError(f"Cannot read {str(path)!r}. Its brackets are nested too deeply.") from None

@@ -120,7 +120,8 @@ def _misplaced(key: str, where: str) -> str:
     """Where a key belongs. In TOML, a line belongs to the last heading above it."""
     if where and key in ANALYSIS.keys:
         return f" {key!r} is a key of the whole file: move its line above the first [heading]."
-    homes = [name for name, kind in ANALYSIS.keys.items() if isinstance(kind, Section) and key in kind.keys]
+    sections = {name: kind for name, kind in ANALYSIS.keys.items() if isinstance(kind, Section)}
+    homes = [name for name, kind in sections.items() if key in kind.keys and f"{key}s" not in sections]
     return f" {key!r} belongs under [{homes[0]}]." if homes else ""
 
 

@@ -28,26 +28,29 @@ def _share(value: float) -> str:
     return "under 1%" if value < 0.005 else "over 99%" if value >= 0.995 else f"{value:.0%}"
 
 
+def _points(size: float) -> str:
+    return format(abs(size), ".0f" if size >= 2 else ".1f" if size >= 0.1 else ".1g")
+
+
 def _change(row: pd.Series, prob: float) -> str:
     """The difference in percentage points. Its limits are on the side of the word that goes with it."""
     sign = -1 if row["estimate"] < 0 else 1
     size, low, high = 100 * abs(row["estimate"]), *sorted(100 * sign * row[["lower", "upper"]])
     more, less = ("higher", "lower")[::sign]
-    form = ".0f" if min(size, abs(low), abs(high)) >= 1 else ".1f" if size >= 0.1 else ".2g"
-    words = f"about {size:{form}} percentage points {more}"
+    words = f"about {_points(size)} percentage points {more}"
     if np.isnan(low):
         return f"{words}, with no reliable interval"
     interval = f"{prob * 100:g}% {'confidence' if 'p' in row else 'credible'} interval"
     if low > 0:
-        return f"{words} ({interval} {low:{form}} to {high:{form}})"
-    return f"{words}, but the direction is uncertain ({interval} {-low:{form}} {less} to {high:{form}} {more})"
+        return f"{words} ({interval} {_points(low)} to {_points(high)})"
+    return f"{words}, but the direction is uncertain ({interval} {_points(-low)} {less} to {_points(high)} {more})"
 
 
 def headline(result: Result, question: Mapping[str, Any], prob: float) -> list[str]:
     """A sentence for each comparison, and one on what is averaged. `question` has `describe`'s arguments."""
     spec, variable, at = result.spec, question["variable"], question.get("at") or {}
-    cut, common = _middle_cut(spec), {"target": "population", "cumulative": "above", "prob": prob}
-    table = contrast(result, scale="difference", **question, **common)
+    cut = _middle_cut(spec)
+    table = contrast(result, target="population", scale="difference", cumulative="above", prob=prob, **question)
     cells, values, population = (table.attrs[key] for key in ("cells", "values", "population"))
     rows = table[table["cut"].cat.codes == cut]
     if len(rows) > _MOST_COMPARISONS and spec.time in cells:

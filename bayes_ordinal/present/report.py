@@ -10,7 +10,6 @@ from bayes_ordinal.effects.heterogeneity import group_effects
 from bayes_ordinal.effects.targets import id_columns
 from bayes_ordinal.effects.tidy import warnings_of
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.plot.axis import default_columns
 from bayes_ordinal.present import report_tables as grids
 from bayes_ordinal.present.describe import describe
 from bayes_ordinal.present.findings import Contrasts, Findings, gather
@@ -57,7 +56,7 @@ def _model_facts(result: Result) -> dict[str, list[str]]:
 
 def render(findings: Findings, title: str | None, ids: bool) -> str:
     result, spec, prob = findings.result, findings.result.spec, findings.prob
-    shown, undrawn = pictures(findings)
+    more, (shown, undrawn) = findings.background, pictures(findings)
     summary = grids.estimates(findings.summary, prob)
     cut = f"A row such as “{spec.layout.cuts[0]}” is the threshold, or cut, between two levels. It is not an effect."
     environment = jinja2.Environment(
@@ -78,14 +77,14 @@ def render(findings: Findings, title: str | None, ids: bool) -> str:
         assumptions=assumptions(result),
         methods=methods(result, prob),
         pictures=shown,
-        omitted={key: [*findings.omitted.get(key, []), *undrawn.get(key, [])] for key in {*findings.omitted, *undrawn}},
-        counts=grids.counts(result.model.spec, default_columns(spec)),
+        omitted={key: [*more.omitted.get(key, []), *undrawn.get(key, [])] for key in {*more.omitted, *undrawn}},
+        counts=grids.counts(result.model.spec, more.by),
         summary=summary._replace(notes=[cut, *(note for note in summary.notes if note not in spec.notes)]),
         effects=[(effect.question["variable"], grids.effects(effect.tables)) for effect in findings.effects],
-        shares=[grid for table in reversed(findings.probabilities.values()) for grid in grids.shares(table)],
-        spread=None if findings.spread is None else grids.estimates(findings.spread, prob),
-        comparison=None if findings.comparison is None else grids.estimates(findings.comparison, prob),
-        individuals=grids.estimates(group_effects(result, prob=prob), prob) if ids else None,
+        shares=[grid for table in reversed(more.probabilities.values()) for grid in grids.shares(table)],
+        spread=None if more.spread is None else grids.estimates(more.spread, prob),
+        comparison=None if more.comparison is None else grids.engines(more.comparison, prob),
+        individuals=grids.individuals(group_effects(result, prob=prob), prob) if ids else None,
     )
 
 
@@ -104,7 +103,7 @@ def report(
 ) -> Path:
     """Write one self-contained HTML file: the answer, data, model, effects, other engines, checks and methods.
 
-    :param contrasts: predictors, or dicts of `contrast`'s arguments, such as ``{"variable": "dose", "values": [0, 5]}``.
+    :param contrasts: predictors, or dicts of `contrast`'s arguments, like ``{"variable": "dose", "values": [0, 5]}``.
         Each is given for both targets. By default, the first four predictors other than time.
     :param ids: also list each group's own effect by its id. Without it the report holds no id.
 

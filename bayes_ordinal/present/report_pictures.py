@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_ordinal import plot
-from bayes_ordinal.present.findings import Findings, or_omitted
+from bayes_ordinal.present.background import or_omitted
+from bayes_ordinal.present.findings import Findings
 from bayes_ordinal.results.fit import Fit
 
 _DPI = 150
@@ -38,13 +39,14 @@ _WORDS = {
 
 def _wanted(findings: Findings) -> Iterator[tuple[str, Callable[[], Any]]]:
     """The name of each picture that suits this result, and what draws it."""
-    result, spec = findings.result, findings.result.spec
-    yield "stacked", partial(plot.stacked, result, target="population")
-    yield "observed", partial(plot.observed, result)
-    if findings.comparison is not None:
-        names = list(findings.comparison["parameter"].unique()[:_MOST_COEFFICIENTS])
-        yield "forest", partial(plot.forest, findings.comparison, parameters=names)
-    yield "predictive", partial(plot.predictive, result, seed=0)
+    result, spec, comparison = findings.result, findings.result.spec, findings.background.comparison
+    yield "stacked", partial(plot.stacked, result, target="population", by=findings.background.by)
+    yield "observed", partial(plot.observed, result, by=findings.background.by)
+    if comparison is not None:
+        names = list(comparison["parameter"].unique()[:_MOST_COEFFICIENTS])
+        yield "forest", partial(plot.forest, comparison, parameters=names)
+    if result.engine != "GEE":
+        yield "predictive", partial(plot.predictive, result, seed=0)
     if spec.encoder.fixed.names and len(spec.levels) > 2:
         yield "per_cut", partial(plot.per_cut, result)
     if spec.groupings and result.engine != "GEE":

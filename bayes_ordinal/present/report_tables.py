@@ -1,7 +1,7 @@
 """Tables as the report sets them: rounded, with each interval beside its estimate."""
 
-import os
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from bayes_ordinal.spec.spec import Spec
 MOST_ROWS = 400
 _MOST_CATEGORIES = 7
 _TARGETS = {"conditional": "Conditional", "population": "Population-averaged", "group": "Fitted groups"}
+_PLAIN = ("contrast", "parameter", "scale", "grouping", "effect")  # columns whose values speak for themselves
 _HEADINGS = {"std_error": "Std. error", "ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS", "r_hat": "R-hat", "z": "z"}
 _WORDS = {
     "population": "population-averaged",
@@ -36,14 +37,15 @@ class Grid(NamedTuple):
     notes: list[str]
 
     @property
-    def rows(self) -> Iterator[tuple[list[str], list[Cell], bool]]:
-        """Labels, numbers, and whether a new block starts. A label that only repeats the one above is blank."""
-        above: list[str] = []
-        for row in range(len(self.numbers[0][1])):
-            labels = [column[row] for _, column in self.labels]
-            same = next((i for i, pair in enumerate(zip(labels, above, strict=False)) if pair[0] != pair[1]), 0)
-            yield [""] * same + labels[same:], [column[row] for _, column in self.numbers], same == 0
-            above = labels
+    def blocks(self) -> Iterator[tuple[str, list[tuple[str, list[Cell]]]]]:
+        """Runs of rows under a heading. Only the last label gets a column, which leaves a phone room for numbers."""
+
+        def heading(row: int) -> str:
+            return ", ".join(f"{name} = " * (name not in _PLAIN) + column[row] for name, column in self.labels[:-1])
+
+        for text, rows in groupby(range(len(self.numbers[0][1])), heading):
+            label = self.labels[-1][1] if self.labels else ["all"]
+            yield text, [(label[row], [column[row] for _, column in self.numbers]) for row in rows]
 
     def sentences(self, setting: str) -> list[str]:
         """The caption without the levels, link and references, which a report states once."""
@@ -109,21 +111,35 @@ def estimates(table: Table, prob: float) -> Grid:
     return Grid(table.attrs["caption"], _labels(table), numbers, _notes(table))
 
 
+def engines(table: Table, prob: float) -> Grid:
+    """`side_by_side`, with a block for each coefficient."""
+    grid = estimates(table, prob)
+    labels = dict(grid.labels)
+    methods = [f"{engine}, {target}" for engine, target in zip(labels["engine"], labels["target"], strict=True)]
+    return grid._replace(labels=[(key, labels[key]) for key in ("parameter", "scale")] + [("method", methods)])
+
+
+def individuals(table: Table, prob: float) -> Grid:
+    """`group_effects`, with a block for each effect."""
+    table = table.sort_values(["grouping", "effect"], kind="stable")
+    return estimates(table[["grouping", "effect", *table.columns.drop(["grouping", "effect"])]], prob)
+
+
 def effects(tables: Mapping[str, Table]) -> Grid:
     """One contrast, with its targets side by side. Their titles differ only from the words of the target on."""
     first, numbers, notes = next(iter(tables.values())), [], []
     facts, points = first.attrs, first.attrs["scale"] == "difference"
     margin = f"{facts['margin'] * (100 if points else 1):g}"
     for target, table in tables.items():
-        heading, test = ("p", table["p"]) if "p" in table else (f"P(> {margin})", table["prob_above"])
+        heading, test = ("p", table["p"]) if "p" in table else (f"P(>\N{NO-BREAK SPACE}{margin})", table["prob_above"])
         numbers += [(_TARGETS[target], _estimates(table)), (heading, _plain(test, _chance))]
         notes += _notes(table)[1:]
     meaning = "is two-sided, against" if "p" in first else "is the posterior probability of an effect above"
-    titles = [table.attrs["caption"][0] for table in tables.values()]
-    shared = os.path.commonprefix(titles).rpartition(f"{facts['variable']}, ")[0] + facts["variable"]
-    words = [title.removeprefix(f"{shared}, ") for title in titles]
-    sides = ("Left: ", "Right: ") if len(words) > 1 else ("All are ",)
-    caption = [shared + ", in percentage points" * points, *map(str.__add__, sides, words)]
+    joint = f" for {facts['variable']}, "
+    titles = [table.attrs["caption"][0].rpartition(joint) for table in tables.values()]
+    sides = ("Left: ", "Right: ") if len(titles) > 1 else ("All are ",)
+    caption = [titles[0][0] + joint.removesuffix(", ") + ", in percentage points" * points]
+    caption += [side + title[2] for side, title in zip(sides, titles, strict=True)]
     notes = [f"{heading} {meaning} {margin}.", *dict.fromkeys(notes)]
     return Grid(caption + facts["caption"][1:], _labels(first), numbers, notes)
 

@@ -60,6 +60,19 @@ def read_table(
     >>> data.to_dict("list")
     {'patient': ['007', '008'], 'weight': [61.5, nan], 'pain': ['None', 'Mild']}
     """
+    return read_numbered(path, sheet, header, missing, decimal, separator, encoding).reset_index(drop=True)
+
+
+def read_numbered(
+    path: str | os.PathLike[str],
+    sheet: str | None = None,
+    header: int | None = None,
+    missing: Iterable[str | float] | str | float = (),
+    decimal: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """`read_table`, indexed by the row numbers that a spreadsheet or a data viewer shows."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read_table takes the path of a file, not a {type(path).__name__}.")
     file = Path(path).expanduser()
@@ -75,6 +88,7 @@ def read_table(
         check_bytes(file.stat().st_size)
         if suffix in _STORED:
             frame = _STORED[suffix](file, codes, notes)
+            frame.index = pd.RangeIndex(1, len(frame) + 1)
         elif suffix in _WORKBOOK:
             frame = typed_columns(read_workbook(file, sheet, header, notes), codes, decimal, notes)
         else:
@@ -86,7 +100,6 @@ def read_table(
         raise InputError(f"Cannot read {str(file)!r}. {error}") from None
     except OSError as error:
         raise InputError(f"Cannot read {str(file)!r}. {error.strerror or error}.") from None
-    frame = frame.reset_index(drop=True)
     frame.attrs = {"notes": notes}
     return frame
 

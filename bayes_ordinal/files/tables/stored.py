@@ -17,8 +17,8 @@ from bayes_ordinal.files.tables.columns import blanked
 from bayes_ordinal.files.tables.damage import refusing_damage
 from bayes_ordinal.files.tables.labels import as_text, merged_spellings, tidy
 from bayes_ordinal.files.tables.limits import MAX_CELLS, check_bytes, check_shape
-from bayes_ordinal.spec.limits import ROWS
 from bayes_ordinal.files.tables.numbers import narrowed
+from bayes_ordinal.spec.limits import ROWS
 
 # With more unlabelled values than this, a column is a measurement with a label or two, such as an age of "90 or over".
 _MAX_UNLABELLED = 10
