@@ -168,6 +168,16 @@ def test_a_ready_made_product_is_refused_with_the_formula(shared):
         bo.probabilities(wrong, at={"TxDrug": [0, 1]}, target="population")
 
 
+def test_an_arm_times_a_function_of_time_is_refused_but_a_crossover_is_not(pain):
+    data = pain.assign(treated=(pain.treatment == "treatment") & (pain.visit != "baseline"))
+    result = bo.wald(bo.Model("pain ~ treatment + visit + treated + (1 | patient)", data))
+    with pytest.raises(bo.InputError, match=r"pain ~ treatment \* visit \+ \(1 \| patient\)"):
+        bo.contrast(result, "treatment", target="population")
+    result = bo.wald(bo.Model("rating ~ treat + period + carry + (1 | subject)", bo.datasets.load("inhaler")))
+    table = bo.contrast(result, "treat", target="conditional", scale="link", values=(-0.5, 0.5))
+    assert_allclose(table.estimate, result.summary().estimate["treat"])
+
+
 def test_an_indicator_of_a_visit_is_no_product(pain):
     data = pain.assign(late=(pain.visit == "week 4") * 1)
     result = bo.wald(bo.Model("pain ~ late + (1 | patient)", data, time="visit"))

@@ -39,7 +39,8 @@ def _over_effect(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
 def _over_error(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
     nodes = _grid(_STEPS[link.name], _ERROR_REACH)
     weights = link.pdf(nodes) / link.pdf(nodes).sum()
-    return sum(weight * special.ndtr((cuts - node) / sd) for node, weight in zip(nodes, weights, strict=True))
+    terms = (weight * special.ndtr((cuts - node) / sd) for node, weight in zip(nodes, weights, strict=True))
+    return sum(terms, np.zeros(cuts.shape))
 
 
 def averaged_cdf(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:

@@ -32,8 +32,8 @@ def group_effects(result: Result, *, prob: float = 0.95) -> Table:
     A `Fit` gives posterior means, and a `WaldFit` conditional modes.
 
     >>> result = bo.wald(bo.Model("rating ~ temp + contact + (1 | judge)", bo.datasets.load("wine")))
-    >>> bo.group_effects(result).loc[0, ["grouping", "group", "effect"]].tolist()
-    ['judge', 1, 'Intercept']
+    >>> bo.group_effects(result).set_index("group")["estimate"].idxmax()
+    1
     """
     require_result(result, "group_effects")
     require_group_effects(result, "effect for each group")
@@ -77,7 +77,7 @@ def _measures(spec: Spec, sets: Parameters, design: Design) -> dict[tuple[str, s
     for group, codes, variance in zip(spec.groupings, spec.codes, variances, strict=True):
         # Two ratings of a patient share the patient's site too.
         shared = sum(v for v, c in zip(variances, spec.codes, strict=True) if not varies_within(pd.Series(c), codes))
-        found[group.name, "icc"] = shared / (sum(variances) + spec.link.variance), "logit"
+        found[group.name, "icc"] = shared / (np.sum(variances, axis=0) + spec.link.variance), "logit"
         gap = _MEDIAN_GAP * np.sqrt(variance)
         if spec.link.name == "logit":
             found[group.name, "median_odds_ratio"] = np.exp(gap), "log"

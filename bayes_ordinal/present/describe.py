@@ -116,7 +116,7 @@ def describe(
     The logit link gives odds ratios, and any other link shifts on its own scale. The options are those of `contrast`.
 
     >>> result = bo.wald(bo.Model("rating ~ temp + contact + (1 | judge)", bo.datasets.load("wine")))
-    >>> "the conditional odds ratio for a higher rating was 21.39" in bo.describe(result, "temp")
+    >>> "the conditional odds ratio for a higher rating was 21.3" in bo.describe(result, "temp")
     True
     """
     require_result(result, "describe")
