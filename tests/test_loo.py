@@ -137,13 +137,14 @@ def test_weights_give_what_repeated_rows_and_patients_give(clinics, by):
     rows = data.loc[data.index.repeat(data["w"])]
     rows = pd.concat([rows, rows[rows["g"] == 2].assign(patient=lambda d: d["patient"] + 100)])
     weighted = fitted("y ~ week + (1 | patient)", data, weights="w", group_weights="g")
-    # The same draws under the long form of the data leave no Monte Carlo error between the two.
+    # The same draws under the long form of the data, and a fine rule, leave no other error between the two.
+    weighted = replace(weighted, sampling=replace(weighted.sampling, nodes=40))
     model = bo.Model("y ~ week + (1 | patient)", rows)
     tree = weighted.idata.copy()
     del tree["posterior"]["u_patient"]
     short, long = bo.loo(weighted, by=by), bo.loo(replace(weighted, model=model, spec=model.spec, idata=tree), by=by)
     assert short.n_data_points == long.n_data_points == (len(rows) if by is None else 30)
-    assert (short.elpd, short.se, short.p) == pytest.approx((long.elpd, long.se, long.p), abs=1e-4)
+    assert (short.elpd, short.se, short.p) == pytest.approx((long.elpd, long.se, long.p), abs=1e-6)
 
 
 def test_a_refit_loses_one_rating_of_one_copy(clinics):
