@@ -78,6 +78,13 @@ def test_a_planted_fault_is_flagged_and_its_advice_mends_it(name, parameter):
     assert statuses(better)[name] != "warn"
 
 
+def test_slopes_over_dates_get_a_call_that_runs():
+    data = trial(Scenario(100, 5, slope_sd=5), 0)
+    data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(data.visit.str[5:].astype(int), "W")
+    checks = bo.check(bo.wald(bo.Model("pain ~ treatment + (1 | patient)", data, time="day")))
+    assert follow(checks, "group_slopes", data).model.data["day_number"].tolist() == [0, 1, 2, 3, 4] * 100
+
+
 def test_two_kinds_of_patient_are_found_by_nuts():
     data = trial(FAULTY["group_normality"], 0)
     checks = bo.check(nuts(bo.Model(FORMULA, data), 100))

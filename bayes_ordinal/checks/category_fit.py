@@ -16,7 +16,7 @@ _USED_UP = 0.05
 
 def _mends(spec: Spec, names: tuple[str, ...], in_mean: bool) -> Iterator[tuple[str, dict]]:
     terms = list(map(quoted, names))
-    if names and frozenset(names) not in spec.encoder.fixed.variables:
+    if in_mean and names and frozenset(names) not in spec.encoder.fixed.variables:
         words = f"Let the effect of {names[0]} depend on {names[1]}" if len(names) == 2 else f"Add {names[0]}"
         yield words, {"formula": formula_with(spec, [" * ".join(terms)])}
     for name, term in zip(names, terms, strict=True):

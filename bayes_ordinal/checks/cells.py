@@ -23,15 +23,10 @@ class Cells(NamedTuple):
     trend: np.ndarray  # the product of its variables' centred ranks
 
 
-def is_discrete(spec: Spec, name: str) -> bool:
-    column = spec.data[name]
-    return name in spec.encoder.factors or not is_numeric(column) or column.nunique() <= _MOST_VALUES
-
-
 def _bands(spec: Spec, name: str) -> tuple[np.ndarray, list[str]]:
     """Codes and labels: a variable's own values, or its quarters."""
     column = spec.data[name]
-    if is_discrete(spec, name):
+    if name in spec.encoder.factors or not is_numeric(column) or column.nunique() <= _MOST_VALUES:
         factor = as_factor(column)
         labels = [
             f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}" for value in factor.categories

@@ -77,7 +77,7 @@ def dropout(spec: Spec) -> Verdict:
     share = np.average(left, weights=copies)
     sentences = [
         f"{copies @ missed * visits:,.0f} of {planned:,.0f} visits have no rating, and {copies @ left:,.0f} of "
-        f"{copies.sum():,.0f} {name} ids ({share:.0%}) left before the last {spec.time}."
+        f"{copies.sum():,.0f} {name} groups ({share:.0%}) left before the last {spec.time}."
     ]
     factors = {column: as_factor(patients[column]) for column in spec.encoder.predictors if column in patients}
     arms = [pair for pair in factors.items() if 2 <= len(pair[1].categories) <= _MOST_ARMS][:_MOST_FACTORS]

@@ -9,9 +9,17 @@ from bayes_ordinal.checks.scores import Scores, adjusted_p
 from bayes_ordinal.checks.verdict import LEVEL, Verdict, judged, p_text, skipped
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.formula import parse
-from bayes_ordinal.spec.levels import is_numeric
+from bayes_ordinal.spec.levels import as_factor, is_numeric
 
 _FEWEST_VISITS = 3
+
+
+def _numbered(visits: pd.Series) -> str:
+    """Python that numbers the visits from 0. Dates have several spellings, so they are ranked and not listed."""
+    levels = as_factor(visits).categories
+    if levels.dtype.kind in "Mm":
+        return f"data[{visits.name!r}].astype(object).rank(method='dense') - 1"
+    return f"data[{visits.name!r}].astype(str).map({ {str(level): place for place, level in enumerate(levels)}!r})"
 
 
 def _call_with_slopes(result: Result, time: str, columns: tuple[str, ...]) -> str:
@@ -20,9 +28,7 @@ def _call_with_slopes(result: Result, time: str, columns: tuple[str, ...]) -> st
         slope = f"{time}_number"
         while slope in spec.source:
             slope += "_"
-        visits = spec.source[time].dropna().drop_duplicates().sort_values().astype(str)
-        numbers = {visit: number for number, visit in enumerate(visits)}
-        values = f"data[{time!r}].astype(str).map({numbers!r})"
+        values = _numbered(spec.source[time])
         data = f"data.assign({slope}={values})" if slope.isidentifier() else f"data.assign(**{{{slope!r}: {values}}})"
     bars = list(parse(spec.formula).bars)
     place = next(place for place, bar in enumerate(bars) if set(bar.columns) == set(columns))

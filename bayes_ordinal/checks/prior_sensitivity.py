@@ -65,7 +65,8 @@ def _of_mode(result: WaldFit) -> tuple[Weighed, Weighed]:
 
 def _looser(spec: Spec, names: list[str]) -> dict[str, str]:
     """Four times the default's width for the named coefficients, in the place of any priors of the user's own."""
-    encoder, design, wider = spec.encoder, spec.design, {}
+    encoder, design = spec.encoder, spec.design
+    wider: dict[str, tuple[str, float]] = {}
     fixed = np.array(encoder.fixed.names, str)
     for columns, values in ((fixed[~encoder.is_nominal], design.x), (fixed[encoder.is_nominal], design.nominal)):
         for column, sd in zip(map(str, columns), [] if values is None else values.std(axis=0), strict=True):

@@ -54,7 +54,9 @@ def thinned(result: Result, count: int) -> tuple[Parameters, Known]:
         return result.parameters.take(draws), known
     if not isinstance(result, WaldFit):
         raise InputError("Only a whole model can replicate ratings, and GEE has none. Use model.fit() or bo.wald.")
-    modes = [frame.to_numpy() for frame in result.modes.values()] if spec.explicit else [None] * len(spec.groupings)
+    modes: list = (
+        [frame.to_numpy() for frame in result.modes.values()] if spec.explicit else [None] * len(spec.groupings)
+    )
     known = [np.broadcast_to(u, (count, *u.shape)) if at in spec.explicit else None for at, u in enumerate(modes)]
     return result.parameters.take(np.zeros(count, int)), known
 

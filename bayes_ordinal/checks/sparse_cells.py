@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bayes_ordinal.checks.cells import is_discrete
 from bayes_ordinal.checks.verdict import Verdict, judged
 from bayes_ordinal.errors import listing
 from bayes_ordinal.spec.levels import as_factor
@@ -22,7 +21,8 @@ def sparse_cells(spec: Spec) -> Verdict:
             "Coefficients are little affected; merge it with a neighbour if its own probability does not matter."
         )
     tables, empty = [], []
-    for name in (name for name in spec.encoder.predictors if is_discrete(spec, name)):
+    # A number with more than two values borrows along its line, so it forms no groups.
+    for name in (n for n in spec.encoder.predictors if n in spec.encoder.factors or spec.data[n].nunique() == 2):
         factor = as_factor(spec.data[name])
         table = np.bincount(factor.codes.astype(int) * size + spec.y, spec.frequency, len(factor.categories) * size)
         tables.append(table.reshape(-1, size)[:, counts > 0].ravel())
