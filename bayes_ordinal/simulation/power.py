@@ -134,5 +134,6 @@ def power(
         for size, drawn in zip(sizes, examples, strict=True)
     ]
     trial = PowerTrial(sizes, truths, estimand, engine, 1 - alpha * (1 if alternative == "two-sided" else 2), seed)
+    trial.rehearse()
     outcomes = pd.DataFrame(run_trials(trial, trials * len(sizes), executor, progress))
     return power_table(outcomes.assign(groups=np.tile(counts, trials)), trial, alternative, template.unit, leaving)

@@ -1,6 +1,7 @@
 """One simulated trial: draw its ratings, fit them, and read off the effect."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -97,18 +98,23 @@ class PowerTrial:
             return "a level that the effect needs was empty", MISSING
         return ("the data did not bound the effect", MISSING) if np.isnan(numbers).any() else ("", numbers)
 
+    def rehearse(self) -> None:
+        """Refuse what the engine cannot answer whatever the ratings, which must not pass for a run of failed fits."""
+        rng = np.random.default_rng(0)
+        for size in self.sizes:
+            with suppress(*BREAKDOWNS):
+                result = ENGINES[self.engine](size.spec.with_ratings(rng.permutation(size.spec.y)), rng)
+                self.estimand.reader.measure(result, self.prob)
+
     def __call__(self, number: int) -> Outcome:
         trial, place = divmod(number, len(self.sizes))
         size, truth = self.sizes[place], self.truths[place]
         rng = np.random.default_rng([self.seed, size.groups, trial])
         drawn = size.simulator.draw(rng)
-        spec, complete = size.spec.with_ratings(drawn.y), drawn.stays.all()
+        spec = size.spec.with_ratings(drawn.y)
         try:
-            failure, numbers = self._analyse(spec if complete else spec.with_rows(drawn.stays), rng)
+            failure, numbers = self._analyse(spec if drawn.stays.all() else spec.with_rows(drawn.stays), rng)
         except (InputError, *BREAKDOWNS) as error:
-            # With every row and level present, a refusal is of the request and not of this trial's luck.
-            if isinstance(error, InputError) and complete and spec.counts.all():
-                raise
             failure, numbers = str(error).removesuffix("."), MISSING
         truth = size.true_value(self.estimand, drawn) if truth is None else truth
         return Outcome(truth, 1 - drawn.stays.mean(), failure, *numbers)
