@@ -130,7 +130,7 @@ def test_the_headline_of_a_number_moves_it_by_one():
         (bo.wald, "pain ~ treatment * week + (1 + week | patient)", {}, "At week = 4, the chance", "student_t"),
         (bo.wald, "pain ~ treatment + (1 | patient) + (1 | rater)", {}, "GEE is left out", "GEE, population"),
         (bo.wald, "pain ~ (1 | patient)", {"nominal": "~ treatment"}, "except for the terms ~ treatment", "NUTS"),
-        (bo.wald, "pain ~ (1 | patient)", {"scale": "~ treatment"}, "The effect of treatment", "NUTS"),
+        (bo.wald, "pain ~ (1 | patient)", {"scale": "~ treatment"}, "widen or narrow", "(proportional odds)"),
         (bo.wald, "pain ~ week", {"levels": ["none", "gap", "mild", "moderate", "severe"]}, "No row has", "none|gap"),
     ],
 )

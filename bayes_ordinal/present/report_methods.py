@@ -20,14 +20,16 @@ def assumptions(result: Result) -> list[str]:
     spec, found = result.spec, []
     if spec.encoder.fixed.names:
         per_cut = f", except for the terms {spec.options['nominal']}" * bool(spec.options["nominal"])
-        name = " (proportional odds)" * (spec.link.name == "logit")
+        name = " (proportional odds)" * (spec.link.name == "logit" and spec.design.scale is None)
         found.append(f"Each predictor shifts every cut of the scale by the same amount{name}{per_cut}.")
+    if spec.design.scale is not None:
+        found.append(f"The terms {spec.options['scale']} widen or narrow the latent distribution, and no others do.")
     if groups := _groups(result):
         found.append(
             f"The {groups} effects are normal, and independent of the predictors. Given them, ratings are independent."
         )
     elif isinstance(result, GeeFit) and result.cluster:
-        found.append(f"Ratings of one {result.cluster} may be related in any way; those of two are independent.")
+        found.append(f"Ratings of one {result.cluster} may be related in any way; all others are independent.")
     else:
         found.append("The ratings are independent of each other, given the predictors.")
     if groups:

@@ -101,7 +101,12 @@ def _notes(table: pd.DataFrame) -> list[str]:
 def estimates(table: Table, prob: float) -> Grid:
     """Any table with an estimate and an interval, and with them its tests or diagnostics."""
     table = table.reset_index() if table.index.name else table
-    forms = {"std_error": lambda v: _number(v, 3), "z": _number, "p": _chance, "r_hat": lambda v: _number(v, 3)}
+    forms = {
+        "std_error": lambda v: f"{v:.2g}" if v < 0.01 else _number(v, 3),
+        "z": _number,
+        "p": _chance,
+        "r_hat": lambda v: _number(v, 3),
+    }
     forms |= dict.fromkeys(("ess_bulk", "ess_tail"), "{:,.0f}".format)
     numbers = [(f"Estimate ({prob * 100:g}% interval)", _estimates(table))]
     after = table.columns[table.columns.get_loc("estimate") :]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -60,29 +61,24 @@ def read_table(
     >>> data.to_dict("list")
     {'patient': ['007', '008'], 'weight': [61.5, nan], 'pain': ['None', 'Mild']}
     """
-    return read_numbered(path, sheet, header, missing, decimal, separator, encoding).reset_index(drop=True)
+    options = {"sheet": sheet, "header": header, "decimal": decimal, "separator": separator, "encoding": encoding}
+    return read_numbered(path, missing, **options).reset_index(drop=True)
 
 
-def read_numbered(
-    path: str | os.PathLike[str],
-    sheet: str | None = None,
-    header: int | None = None,
-    missing: Iterable[str | float] | str | float = (),
-    decimal: str | None = None,
-    separator: str | None = None,
-    encoding: str | None = None,
-) -> pd.DataFrame:
+def read_numbered(path: str | os.PathLike[str], missing: Any = (), **options: Any) -> pd.DataFrame:
     """`read_table`, indexed by the row numbers that a spreadsheet or a data viewer shows."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read_table takes the path of a file, not a {type(path).__name__}.")
     file = Path(path).expanduser()
     suffix = file.suffix.lower()
     codes = {as_text(code) for code in ([missing] if isinstance(missing, str | int | float) else missing)}
+    options = dict.fromkeys(_APPLIES_TO) | options
+    sheet, header, decimal, separator, encoding = (options[name] for name in _APPLIES_TO)
     notes: list[str] = []
     try:
         if not file.is_file():
             raise InputError("It is a folder. Name a file in it." if file.is_dir() else "There is no such file.")
-        _check_options(suffix, sheet=sheet, header=header, decimal=decimal, separator=separator, encoding=encoding)
+        _check_options(suffix, **options)
         if not file.stat().st_size:
             raise InputError("It is empty. Export it again.")
         check_bytes(file.stat().st_size)
