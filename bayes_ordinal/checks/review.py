@@ -113,7 +113,7 @@ def check(result_or_model: Any) -> Checks:
     each check. A GEE result gets robust tests, and a last check of its working association.
 
     >>> model = bo.Model("pain ~ treatment + visit + (1 | patient)", bo.datasets.load("pain"))
-    >>> bo.check(bo.wald(model)).table.loc[["proportional_odds", "prior_sensitivity"], "status"].tolist()
+    >>> bo.check(bo.wald(model)).table.loc[["group_slopes", "prior_sensitivity"], "status"].tolist()
     ['ok', 'skipped']
     """
     found = dict.fromkeys(_NAMES, skipped("It needs a fit."))
