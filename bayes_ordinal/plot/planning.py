@@ -42,12 +42,12 @@ def power(tables: Any, *, goal: float | None = 0.8) -> style.Figure:
         axes.axhline(goal, color=style.GREY, linestyle="--", linewidth=1, zorder=0)
     axes.set(xlabel=style.text(" or ".join(stated("counted")), 70), ylabel=" or ".join(stated("measure")))
     axes.set_ylim(0, 1.02)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     if isinstance(tables, dict):
         style.legend(figure, [bars.lines[0] for bars in handles], named)
     failed = sum(table["failed"].sum() for table in named.values())
-    note = "Bars are 95% Monte Carlo intervals." + f" {failed:,} failed fits count as non-rejections." * bool(failed)
+    note = "Bars are 95% Monte Carlo intervals." + f" Failed fits ({failed:,}) count as non-rejections." * bool(failed)
     style.title(figure, *stated("effect"), note)
     return figure
 
@@ -88,6 +88,6 @@ def ranks(calibration: Calibration, quantities: list[str] | None = None) -> styl
     for axes, name in zip(grid, names, strict=True):
         axes.set_title(f"{style.text(name, 36)}\np = {p[name]:.2g}", fontsize=9)
     figure.supxlabel("Rank of the true value among the posterior draws, as a share", fontsize=10)
-    figure.supylabel("Cumulative share of trials, less the uniform's", fontsize=10)
+    figure.supylabel("ECDF less uniform", fontsize=10)
     style.title(figure, calibration.formula, calibration.verdict)
     return figure

@@ -109,7 +109,8 @@ def _unweighted(spec: Spec) -> Spec:
         copy = rows.groupby(level=0).cumcount().to_numpy() % spec.copies[rows.index].astype(int)
         name = spec.groupings[spec.unit].columns[-1]
         rows[name] = [f"{label} (copy {n + 1})" if n else str(label) for label, n in zip(rows[name], copy, strict=True)]
-    return Model(spec.formula, rows, **{**spec.options, "weights": None, "group_weights": None}).spec
+    options: dict[str, Any] = {**spec.options, "weights": None, "group_weights": None}
+    return Model(spec.formula, rows, **options).spec
 
 
 def calibrate(

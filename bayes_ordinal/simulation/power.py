@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from bayes_ordinal.engines.nuts import whole_number
 from bayes_ordinal.errors import InputError, unknown
@@ -27,7 +28,7 @@ _MOST_SIZES = 100
 
 
 def _counts(groups: Any) -> list[int]:
-    counts = [whole_number(count, "groups", 2) for count in (groups if np.iterable(groups) else [groups])]
+    counts = [whole_number(count, "groups", 2) for count in (groups if is_list_like(groups) else [groups])]
     if not counts:
         raise InputError("groups= takes the numbers of patients to try, such as [60, 120, 180].")
     limits.at_most(len(counts), _MOST_SIZES, "values of groups=", "Try fewer sizes.")

@@ -73,7 +73,7 @@ def power_table(
         notes.append(f"Dropout: {dropout}. It took {outcomes['missed'].mean():.1%} of the ratings.")
     if len(reasons := outcomes.loc[outcomes["failure"] != "", "failure"].value_counts()):
         found = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.head(_MOST_REASONS).items())
-        notes.append(f"{reasons.sum():,} fits failed, and count as non-rejections: {found}.")
+        notes.append(f"Failed fits count as non-rejections: {found}.")
     caption = [
         f"{measure} for {first.spec.formula}, by {counted.replace('Number', 'number', 1)}.",
         f"Effect: {estimand.words}",
