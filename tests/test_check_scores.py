@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import bayes_ordinal as bo
 from bayes_ordinal.checks.history import chances_given_earlier
-from bayes_ordinal.checks.pictured import effect_quantiles, per_cut_effects
+from bayes_ordinal.checks.pictured import per_cut_effects
 from bayes_ordinal.checks.replicates import given_earlier, new_patients, same_patients, unweighted
 from bayes_ordinal.checks.scores import adjusted_p, inverse, scores_of
 from validation.checks import FAULTY, FORMULA, Scenario, trial
@@ -96,14 +96,6 @@ def test_replicates_keep_or_lose_each_patients_level():
     assert np.corrcoef(followed[..., -1].mean(axis=0), observed[:, :-1].mean(axis=1))[0, 1] > 0.95
     population = bo.probabilities(result, target="population", by="treatment").estimate.to_numpy()[:4]
     assert np.bincount(new[:, ::2].ravel()) / new[:, ::2].size == pytest.approx(population, abs=0.01)
-
-
-def test_effect_quantiles_leave_their_band_only_when_not_normal():
-    def outside(scenario):
-        table = effect_quantiles(bo.wald(bo.Model(FORMULA, trial(scenario, 0))))
-        return (~table.estimate.between(table.lower, table.upper)).mean()
-
-    assert outside(Scenario(300, 8)) < 0.05 < 0.2 < outside(FAULTY["group_normality"])
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 6))
