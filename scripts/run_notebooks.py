@@ -11,7 +11,7 @@ FOLDER = Path(__file__).parents[1] / "notebooks"
 
 def run(path: Path) -> nbformat.NotebookNode:
     notebook = nbformat.read(path, as_version=4)
-    return NotebookClient(notebook, timeout=600, record_timing=False, store_widget_state=False).execute()
+    return NotebookClient(notebook, timeout=600, record_timing=False).execute()
 
 
 def compiled(notebook: nbformat.NotebookNode) -> bool:

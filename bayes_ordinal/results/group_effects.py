@@ -56,8 +56,10 @@ def draw_group_effects(spec: Spec, parameters: Parameters, known: Known, seed: i
     slots = Slots(spec, arrange(spec.codes[place], spec.weights, np.ones(groups)))
     lanes, out = slots.blocks.lanes, np.empty((len(draws), groups, effects))
     runs, within = np.divmod(draws, slots.sets)
+    order = np.argsort(runs, kind="stable")
 
-    def fill(run: int) -> None:
+    def fill(wanted: np.ndarray) -> None:
+        run = runs[wanted[0]]
         sets, rng = slice(run * slots.sets, (run + 1) * slots.sets), np.random.default_rng([seed, run])
         roots = parameters.roots[place][sets]
         v = (
@@ -67,10 +69,9 @@ def draw_group_effects(spec: Spec, parameters: Parameters, known: Known, seed: i
         )
         if (unseen := lanes < 0).any():
             v[:, unseen] = rng.standard_normal((len(roots), unseen.sum(), effects))
-        wanted = np.flatnonzero(runs == run)
         out[wanted] = (v * roots if effects == 1 else v @ roots.mT)[within[wanted]]
 
-    thread_map(fill, np.unique(runs).tolist())
+    thread_map(fill, np.split(order, np.flatnonzero(np.diff(runs[order])) + 1))
     return out
 
 

@@ -10,7 +10,15 @@ import pandas as pd
 
 def _number(value: float) -> str:
     size = abs(value)
-    return f"{value:.3g}" if 0 < size < 0.001 or size >= 1e7 else f"{value:.{3 if size < 1000 else 0}f}"
+    return f"{value:.2g}" if 0 < size < 0.01 or size >= 1e7 else f"{value:.{3 if size < 1000 else 0}f}"
+
+
+def _share_of_draws(value: float) -> str:
+    """Draws cannot show that a probability is 0 or 1."""
+    return "<0.001" if value < 0.001 else ">0.999" if value > 0.999 else f"{value:.3f}"
+
+
+_COLUMN_FORMATS = {"ess_bulk": "{:.0f}".format, "ess_tail": "{:.0f}".format, "prob_above": _share_of_draws}
 
 
 class Table(pd.DataFrame):
@@ -26,9 +34,9 @@ class Table(pd.DataFrame):
         return self
 
     def _formats(self) -> dict[str, Any]:
-        counts = {name: "{:.0f}".format for name in ("ess_bulk", "ess_tail") if name in self.columns}
+        special = {name: show for name, show in _COLUMN_FORMATS.items() if name in self.columns}
         rows = max(pd.get_option("display.max_rows") or len(self), 100)
-        return {"float_format": _number, "formatters": counts, "na_rep": "", "max_rows": rows}
+        return {"float_format": _number, "formatters": special, "na_rep": "", "max_rows": rows}
 
     def __repr__(self) -> str:
         caption, notes = (

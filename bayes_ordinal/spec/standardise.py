@@ -59,9 +59,11 @@ def _centred_root(values: np.ndarray, weights: np.ndarray, names: Sequence[str])
             )
         if abs(root[place, place]) < 1e-9 * sds[place]:
             parts = np.linalg.solve(root[:place, :place], root[:place, place]) * sds[:place] / sds[place]
+            mend = "write just the cells that you want, as in I((arm == 'drug') & (week == 2))"
             others = [names[other] for other in np.flatnonzero(abs(parts) > 1e-6).tolist()]
             raise InputError(
-                f"{name!r} duplicates {listing(others)}: it can be computed from them. Leave one of them out."
+                f"{name!r} duplicates {listing(others)}: it can be computed from them. Leave one of them out"
+                + (f" or, in place of the interaction, {mend}." if ":" in name else ".")
             )
     return means, root
 
