@@ -2,14 +2,10 @@ from . import datasets as datasets
 from . import plot as plot
 from .checks.cross_validation import compare as compare
 from .checks.cross_validation import loo as loo
-from .checks.review import Checks as Checks
-from .checks.review import check as check
 from .checks.predictive import predictive_check as predictive_check
 from .checks.predictive_tree import to_arviz as to_arviz
-from .effects.side_by_side import side_by_side as side_by_side
-from .engines.alternatives import Alternatives as Alternatives
-from .engines.alternatives import alternatives as alternatives
-from .engines.gee import gee as gee
+from .checks.review import Checks as Checks
+from .checks.review import check as check
 from .effects.contrast import contrast as contrast
 from .effects.contrast import contrast_draws as contrast_draws
 from .effects.curves import category_probabilities as category_probabilities
@@ -17,9 +13,16 @@ from .effects.heterogeneity import group_effects as group_effects
 from .effects.heterogeneity import heterogeneity as heterogeneity
 from .effects.predict import predict as predict
 from .effects.probabilities import probabilities as probabilities
+from .effects.side_by_side import side_by_side as side_by_side
+from .engines.alternatives import Alternatives as Alternatives
+from .engines.alternatives import alternatives as alternatives
+from .engines.gee import gee as gee
 from .engines.wald import wald as wald
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
+from .files.saved import load as load
+from .files.tables.read import read_table as read_table
+from .files.tables.reshape import to_long as to_long
 from .model import Model as Model
 from .present.describe import describe as describe
 from .present.report import report as report
@@ -37,8 +40,5 @@ from .simulation.power import power as power
 from .simulation.shares import trial_parameters as trial_parameters
 from .simulation.simulate import simulate as simulate
 from .spec.priors import Prior as Prior
-from .files.saved import load as load
-from .files.tables.read import read_table as read_table
-from .files.tables.reshape import to_long as to_long
 
 __version__: str

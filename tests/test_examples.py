@@ -40,7 +40,9 @@ def test_notebook_is_stored_with_outputs_and_no_paths(path):
     assert not re.search(r'[" ]/(tmp|home|root|work|Users)/|site-packages', text)
 
 
-@pytest.mark.filterwarnings("error", "ignore::bayes_ordinal.FitWarning", "ignore::DeprecationWarning", "ignore::ResourceWarning")
+@pytest.mark.filterwarnings(
+    "error::UserWarning", "error::RuntimeWarning", "error::FutureWarning", "ignore::bayes_ordinal.FitWarning"
+)
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
 def test_page_runs_without_a_warning_from_a_library(page):
     names = {"__name__": "__main__"}

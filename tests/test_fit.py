@@ -82,15 +82,16 @@ def test_all_options_together_agree_with_the_explicit_method():
     assert worst_gap(fast.idata["posterior"], explicit.idata["posterior"]) < 4.5
 
 
-def test_two_parameters_match_a_grid():
-    data = trial(25, 3, cuts=[0.5], sd=1.5)
+@pytest.mark.parametrize(("patients", "visits"), [(40, 3), (8, 10)])
+def test_two_parameters_match_a_grid(patients, visits):
+    data = trial(patients, visits, cuts=[0.5], sd=1.5)
     fit = quiet(bo.Model("y ~ (1 | patient)", data), draws=5000)
-    cut, sd = np.meshgrid(np.linspace(-4, 9, 261), np.linspace(0.01, 15, 750))
+    cut, sd = np.meshgrid(np.linspace(-5, 9, 141), np.linspace(0.025, 14.975, 300))
     nodes, weights = np.polynomial.hermite_e.hermegauss(120)
     low = special.expit(cut[..., None] - sd[..., None] * nodes)
     height = stats.t.logpdf(cut, 3, 0, 2.5) + stats.t.logpdf(sd, 3, 0, 2.5)
     for high, count in data.groupby("patient").y.sum().value_counts().items():
-        height += count * np.log((low ** (3 - high) * (1 - low) ** high) @ weights)
+        height += count * np.log((low ** (visits - high) * (1 - low) ** high) @ weights)
     shares, table = special.softmax(height), fit.summary()
     gaps = table.estimate - [(shares * cut).sum(), (shares * sd).sum()]
     assert (abs(gaps) < 4 * table.std_error / np.sqrt(table.ess_tail)).all()
@@ -168,6 +169,12 @@ def test_a_shifted_predictor_gives_the_same_posterior():
     assert (abs(tables[0].estimate - tables[1].estimate)[rows] < 0.1 * tables[0].std_error[rows]).all()
 
 
+def test_a_few_large_groups_sample_cleanly():
+    fit = quiet(bo.Model("y ~ treatment + (1 | patient)", trial(3, 2000)))
+    assert fit.problems == []
+    assert fit.idata["sample_stats"]["n_steps"].mean() < 40
+
+
 def test_separation_stays_finite_and_is_named():
     with pytest.warns(bo.FitWarning, match=r"'treatment\[drug\]' \(separation\): only the prior"):
         fit = quiet(bo.Model(FORMULA, trial().assign(y=lambda d: d.y.where(d.treatment == "control", 0))))
@@ -189,17 +196,15 @@ def test_a_short_run_is_reported(pain):
 
 
 def test_a_coarse_rule_is_caught_on_the_draws(monkeypatch):
-    model = bo.Model(FORMULA, trial(100, sd=5))
-    monkeypatch.setattr(nuts, "with_enough_nodes", lambda density, mode: density.with_nodes(4))
-    sampling = quiet(model).sampling
-    assert sampling.nodes in (8, 16)
+    model = bo.Model(FORMULA, trial(150, 4, sd=3))
+    settings = {"draws": 100, "chains": 2, "seed": 1, "progress": False, "method": "auto", "target_accept": 0.5}
+    monkeypatch.setattr(nuts, "with_enough_nodes", lambda density, mode: density.with_nodes(3))
+    sampling = nuts.sample(model, **settings).sampling
+    assert sampling.nodes in (6, 12)
     assert sampling.quadrature_error <= 0.05
     monkeypatch.setattr(nuts, "quadrature_error", lambda density, positions: 1.0)
     monkeypatch.setattr(nuts, "_sample_explicit", lambda model, run: "the textbook model")
-    assert (
-        nuts.sample(model, draws=50, chains=2, seed=1, progress=False, method="auto", target_accept=None)
-        == "the textbook model"
-    )
+    assert nuts.sample(model, **settings) == "the textbook model"
 
 
 def test_effects_that_are_not_stored_are_the_same(pain, monkeypatch):

@@ -202,6 +202,15 @@ def test_one_rating_a_patient_gives_no_ordinary_sd(link):
     assert np.isnan(result.summary().std_error).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*estimated at 0")
+def test_small_nested_trials_do_not_stop_at_a_saddle():
+    for seed in range(15):
+        data = trial(20, seed=seed, sd=0.7).assign(site=lambda d: d.patient // 2)
+        nested, plain = (bo.wald(bo.Model(FORMULA + more, data)) for more in (" + (1 | site)", ""))
+        assert nested.converged
+        assert nested.loglik > plain.loglik - 0.001
+
+
 def test_empty_levels_are_left_out_and_named():
     result = bo.wald(bo.Model(FORMULA, trial().query("y != 2"), levels=[0, 1, 2, 3]))
     assert list(result.summary().index[:2]) == ["0|1", "1|3"]

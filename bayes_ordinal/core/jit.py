@@ -16,6 +16,8 @@ from numba.extending import intrinsic
 
 from bayes_ordinal.core.cache import cache_folder, source_hash
 
+# Read at import: after an upgrade under a running notebook, the old code must not be stored under the new key.
+_CORE = source_hash("core/*.py")
 # Without Numba's runtime a kernel cannot allocate, and pays for no reference counts.
 _KERNEL = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
@@ -86,7 +88,7 @@ class _CallbackCache(_Cache):
 
 def _claim(function: Callable, key: str) -> FileLock:
     """Name the function after its key. Returns a lock, as Numba updates its cache index without one."""
-    digest = hashlib.sha256(f"{key}{source_hash('core/*.py')}{numba.__version__}".encode()).hexdigest()[:24]
+    digest = hashlib.sha256(f"{key}{_CORE}{numba.__version__}".encode()).hexdigest()[:24]
     function.__qualname__ = f"{function.__name__}_{digest}"
     return FileLock(cache_folder() / f"{function.__qualname__}.lock")
 

@@ -8,15 +8,15 @@ from bayes_ordinal.engines.mode import Frame, evaluate, probe_points
 # An error with an sd of e over the posterior moves no posterior mean by more than about e posterior sds.
 AIMED_ERROR = 0.02
 MOST_ERROR = 0.05
-
-
-def _values(density: Density, nodes: int, positions: np.ndarray) -> np.ndarray:
-    return evaluate(density.with_nodes(nodes), positions, density.spec)[0]
+# The kernel's gradient holds the nodes still, so it has an error of its own. That biases nothing, but it costs NUTS
+# acceptance which no smaller step wins back. In posterior sds.
+_GRADIENT_ERROR = 0.15
 
 
 def quadrature_error(density: Density, positions: np.ndarray) -> float:
     """The sd over the positions of the change in total log-likelihood under a rule with twice the nodes."""
-    return float(np.std(_values(density, density.nodes, positions) - _values(density, 2 * density.nodes, positions)))
+    rules = (density, density.with_nodes(2 * density.nodes))
+    return float(np.std(np.subtract(*(evaluate(each, positions, density.spec)[0] for each in rules))))
 
 
 def with_enough_nodes(density: Density, mode: Frame) -> Density:
@@ -24,11 +24,14 @@ def with_enough_nodes(density: Density, mode: Frame) -> Density:
     if density.spec.integrated is None:
         return density
     probes, ladder = mode.centre + 1.3 * probe_points(mode) @ mode.root.T, density.ladder
-    values = [_values(density, nodes, probes) for nodes in ladder[:2]]
+    found = [evaluate(density.with_nodes(nodes), probes, density.spec) for nodes in ladder[:2]]
     for nodes, finer in zip(ladder, ladder[2:], strict=False):
-        values.append(_values(density, finer, probes))
+        found.append(evaluate(density.with_nodes(finer), probes, density.spec))
+        values, gradients = found[-3]
         # Errors change sign along the ladder, so agreement with one finer rule could be luck.
-        if max(np.std(values[-3] - better) for better in values[-2:]) <= AIMED_ERROR:
+        error = max(np.std(values - better) for better, _ in found[-2:])
+        drift = np.linalg.norm((gradients - found[-1][1]) @ mode.root, axis=1).mean()
+        if error <= AIMED_ERROR and drift <= _GRADIENT_ERROR:
             return density.with_nodes(nodes)
     return density.with_nodes(ladder[-1])
 

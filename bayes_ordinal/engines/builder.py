@@ -17,7 +17,7 @@ from bayes_ordinal.spec.scaling import Block, Scaling, to_user
 from bayes_ordinal.spec.spec import Spec
 
 
-def _family(family: str, df: Any, location: Any, scale: Any) -> tuple[Any, dict[str, Any]]:
+def distribution(family: str, df: Any, location: Any, scale: Any) -> tuple[Any, dict[str, Any]]:
     return {
         "normal": (pm.Normal, {"mu": location, "sigma": scale}),
         "student_t": (pm.StudentT, {"nu": df, "mu": location, "sigma": scale}),
@@ -28,11 +28,11 @@ def _family(family: str, df: Any, location: Any, scale: Any) -> tuple[Any, dict[
     }[family]
 
 
-def _ordered(block: Block, **options: Any) -> Any:
+def ordered_prior(block: Block, **options: Any) -> Any:
     """Sorted draws from one prior. PyMC's transform alone would leave prior draws unordered."""
 
     def unordered(*numbers: Any) -> Any:
-        family, arguments = _family(block.family, *numbers[:3])
+        family, arguments = distribution(block.family, *numbers[:3])
         return family.dist(**arguments)
 
     def start(value: Any, size: Any, df: Any, location: Any, scale: Any) -> Any:
@@ -49,11 +49,11 @@ def _parameters(scaling: Scaling, dims: dict[str, str], **options: Any) -> Param
     """Declare the priors, and return the parameters on the user's scale."""
     values = {}
     for block in scaling.blocks:
-        family, arguments = _family(*block[1:])
+        family, arguments = distribution(*block[1:])
         if block.scale.type.shape == (0,):
             values[block.name] = pt.zeros(0)
         elif block.name == "centred_thresholds":
-            values[block.name] = _ordered(block, dims=dims.get(block.name), **options)
+            values[block.name] = ordered_prior(block, dims=dims.get(block.name), **options)
         else:
             values[block.name] = family(block.name, **arguments, dims=dims.get(block.name), **options)
     return to_user(values, scaling, pt)
@@ -75,7 +75,7 @@ def integrated_model(problem: Problem) -> pm.Model:
     return model
 
 
-def _repeat_groups(spec: Spec) -> tuple[np.ndarray, list[np.ndarray], list[pd.Index]]:
+def repeat_groups(spec: Spec) -> tuple[np.ndarray, list[np.ndarray], list[pd.Index]]:
     """Rows, codes and labels with each copy of a weighted group as a real group, after all the originals."""
     codes, labels, unit = list(spec.codes), [group.labels for group in spec.groupings], spec.unit
     if unit is None or spec.copies.max() == 1:
@@ -96,7 +96,7 @@ def _repeat_groups(spec: Spec) -> tuple[np.ndarray, list[np.ndarray], list[pd.In
 
 def textbook_model(spec: Spec) -> pm.Model:
     """The model with every group effect explicit and non-centred."""
-    rows, codes, labels = _repeat_groups(spec)
+    rows, codes, labels = repeat_groups(spec)
     layout, names = spec.layout, [variable_name(group) for group in spec.groupings]
     coords = {key: values for variable in layout.variables.values() for key, values in variable.coords.items()}
     dims = {"centred_thresholds": "cut"} if spec.scaling.structure is None else {}

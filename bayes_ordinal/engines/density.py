@@ -1,6 +1,7 @@
 """A Spec's log-density over the unconstrained position."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from bayes_ordinal.core.integrate import SIGNATURE, integrate, integration_kerne
 from bayes_ordinal.core.jit import address_of
 from bayes_ordinal.core.quadrature import LADDERS, rule
 from bayes_ordinal.engines.native import Native
-from bayes_ordinal.engines.problem import Problem, Shaping, map_arrays, parameters_at
+from bayes_ordinal.engines.problem import Funnel, Problem, Shaping, map_arrays, parameters_at
 from bayes_ordinal.results.group_effects import Slots
 from bayes_ordinal.spec.scaling import sd_block
 from bayes_ordinal.spec.spec import Spec
@@ -46,6 +47,11 @@ def non_centred(spec: Spec) -> tuple[tuple[Shaping, ...], ...]:
     )
 
 
+def _no_funnel(spec: Spec) -> Funnel | None:
+    axes, none = np.zeros((sum(len(block.scale) for block in spec.scaling.blocks), 0)), np.zeros(0)
+    return None if spec.integrated is None else Funnel(axes, axes, none, none, none, none, np.zeros(1, np.int64))
+
+
 class Density:
     """Call it on a position for the value and the gradient. Its variants share the data and the compiled code."""
 
@@ -60,7 +66,7 @@ class Density:
         problem = Problem(
             spec.scaling, spec.design.take(blocks.rows), spec.y[blocks.rows], codes, blocks.weights, blocks.starts,
             blocks.copies, rule(effects, nodes).T, np.zeros((len(blocks.copies), effects)),
-            np.array([address]), emphasis, non_centred(spec), spec.integrated,
+            np.array([address]), emphasis, non_centred(spec), _no_funnel(spec), spec.integrated,
         )  # fmt: skip
         return cls(spec, map_arrays(np.asfortranarray, problem), nodes)
 
@@ -82,13 +88,11 @@ class Density:
         """The same density, quicker near the position: each group's search starts from its mode there."""
         parameters, known = parameters_at(position[None], self.problem)
         arguments = Slots(self.spec, self.spec.blocks).arguments(parameters, known, slice(1))
-        return Density(self.spec, self.problem._replace(guess=integrate(*arguments, self.nodes).mode), self.nodes)
+        return self.with_inputs(guess=integrate(*arguments, self.nodes).mode)
 
-    def with_emphasis(self, emphasis: np.ndarray) -> "Density":
-        return Density(self.spec, self.problem._replace(emphasis=emphasis), self.nodes)
-
-    def with_shapings(self, shapings: tuple[tuple[Shaping, ...], ...]) -> "Density":
-        return Density(self.spec, self.problem._replace(shapings=shapings), self.nodes)
+    def with_inputs(self, **changes: Any) -> "Density":
+        """With other values for some fields of the Problem."""
+        return Density(self.spec, self.problem._replace(**changes), self.nodes)
 
 
 def _integrated_effects(spec: Spec) -> int:

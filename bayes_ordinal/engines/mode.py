@@ -36,6 +36,19 @@ def evaluate(
     return np.array(values), np.array(gradients)
 
 
+def row_information(spec: Spec) -> float:
+    """Roughly what one rating tells of its eta."""
+    return 0.5 / spec.link.variance
+
+
+def linear_columns(spec: Spec) -> np.ndarray:
+    """By row, how the thresholds' common level and each standardised coefficient move eta."""
+    x = spec.design.x @ spec.scaling.basis - spec.scaling.shift
+    if spec.scaling.nominal is not None:
+        x += spec.design.nominal @ spec.scaling.nominal.common
+    return np.column_stack([-np.ones(len(x)), x])
+
+
 def first_guess(spec: Spec) -> Frame:
     """Thresholds from the levels' shares, no effects and modest sds, with the curvature of a linear model."""
     scaling, places, frequency = spec.scaling, block_places(spec), spec.frequency
@@ -48,14 +61,11 @@ def first_guess(spec: Spec) -> Frame:
     centre[: len(anchors)] = [np.mean(anchors - scaling.steps @ gaps), *np.log(gaps)]
     centre[[place for name in places if name.startswith("standard_sd") for place in places[name]]] = 0.7
 
-    information = frequency.sum() / spec.link.variance / 2
+    information = frequency.sum() * row_information(spec)
     curvature = np.diag(np.full(len(centre), information / 2 + 1))
     if scaling.structure is None:
         curvature[places["centred_thresholds"][1:], places["centred_thresholds"][1:]] = spec.counts[1:-1] + 1
-    x = spec.design.x @ scaling.basis - scaling.shift
-    if scaling.nominal is not None:
-        x += spec.design.nominal @ scaling.nominal.common
-    x = np.column_stack([-np.ones(len(x)), x])
+    x = linear_columns(spec)
     linear = np.ix_(*[[0, *places["standard_beta"]]] * 2)
     curvature[linear] = information * (x.T * frequency) @ x / frequency.sum()
     units = np.sqrt(np.diag(curvature))

@@ -24,7 +24,7 @@ _DOUBLES = types.CPointer(types.float64)
 # nutpie's signature: size, position, gradient, value, data. A positive return value is a divergence.
 _SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
-_SOURCES = (
+_SOURCES = source_hash(
     "spec/predictor.py",
     "spec/scaling.py",
     *(f"engines/{name}.py" for name in ("builder", "graph", "likelihood", "native", "problem", "product")),
@@ -77,7 +77,7 @@ def _compile(problem: Problem, arrays: list[np.ndarray], structure: str) -> Any:
             check += slopes[place]
         return 0 if np.isfinite(check) else 3
 
-    key = f"{structure}{source_hash(*_SOURCES)}{version('pymc')}{version('pytensor')}"
+    key = f"{structure}{_SOURCES}{version('pymc')}{version('pytensor')}"
     return callback(density, _SIGNATURE, key, prepare)
 
 
@@ -153,10 +153,9 @@ def for_nutpie(native: Native, centre: np.ndarray, root: np.ndarray) -> Any:
 
     with _compiling:
         if "copy" not in _compiled:
-            key = source_hash(*_SOURCES)
-            _compiled["whitened"] = callback(_whitened, _SIGNATURE, key)
+            _compiled["whitened"] = callback(_whitened, _SIGNATURE, _SOURCES)
             _compiled["copy"] = callback(
-                _copy, types.int64(types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.voidptr), key
+                _copy, types.int64(types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.voidptr), _SOURCES
             )
     size, centre, root = len(centre), np.ascontiguousarray(centre), np.asfortranarray(root)
     return CompiledPyMCModel(

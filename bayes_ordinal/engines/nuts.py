@@ -9,7 +9,8 @@ import xarray as xr
 from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.accuracy import MOST_ERROR, quadrature_error, with_enough_nodes
 from bayes_ordinal.engines.density import POSTERIOR, Density, sampled_effects
-from bayes_ordinal.engines.mode import Frame, departure_from_normal, inverse_root
+from bayes_ordinal.engines.funnel import find_funnel
+from bayes_ordinal.engines.mode import Frame, departure_from_normal, find_mode, inverse_root
 from bayes_ordinal.engines.native import for_nutpie
 from bayes_ordinal.engines.problem import parameters_at
 from bayes_ordinal.engines.sampler import Run, Trace, run_nuts
@@ -103,10 +104,23 @@ def _rewhitened(frame: Frame, x: np.ndarray) -> Frame:
     )
 
 
+def _prepare(spec: Spec) -> tuple[Density, Frame]:
+    rough, frame = posterior_mode(Density.of(spec, POSTERIOR))
+    density = with_enough_nodes(rough.tuned_to(frame.centre), frame)
+    if (funnel := find_funnel(spec, frame.centre)) is not None:
+        density = density.with_inputs(funnel=funnel)
+        # The sd's coordinate is flat at 0, where the search could not leave it.
+        frame.centre[funnel.place] = np.maximum(abs(frame.centre[funnel.place]), 0.05)
+    # The mode has moved if there is a funnel, or if the first rule was far too coarse for these data.
+    if funnel is not None or density.nodes > 2 * rough.nodes:
+        frame = find_mode(density, frame, spec)
+        density = with_enough_nodes(density.tuned_to(frame.centre), frame)
+    return density, frame
+
+
 def _sample_integrated(model: Any, runs: list[Run]) -> Fit | None:
     spec = model.spec
-    density, frame = posterior_mode(Density.of(spec, POSTERIOR))
-    density = with_enough_nodes(density.tuned_to(frame.centre), frame)
+    density, frame = _prepare(spec)
     if len(runs) > 1 and departure_from_normal(density, frame, spec) < _NEAR_NORMAL:
         runs = [runs[0]._replace(target_accept=_LONG_STEPS), *runs[1:]]
     for run in runs:
@@ -120,7 +134,8 @@ def _sample_integrated(model: Any, runs: list[Run]) -> Fit | None:
         # Smaller steps mend divergences and poor mixing, but not a run that is simply short.
         if not (fit.divergences or (run.chains * run.draws >= 4000 and fit.sampling_problems)):
             break
-        frame = _rewhitened(frame, trace.variables["x"])
+        # A higher acceptance needs a truer gradient.
+        frame, density = _rewhitened(frame, trace.variables["x"]), density.with_nodes(density.nodes * 3 // 2)
 
     if spec.integrated is not None:
         group = spec.groupings[spec.integrated]

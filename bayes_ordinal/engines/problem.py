@@ -27,6 +27,18 @@ class Shaping(NamedTuple):
     place: Array  # of its sd in the position
 
 
+class Funnel(NamedTuple):
+    """Along each axis, free parameters stretch from `centre` by unit * sqrt((1 + rise sd^2) / (1 + ceiling sd^2))."""
+
+    axes: Array  # free parameter x axis
+    duals: Array  # the same shape: free @ duals gives the coordinates along the axes
+    centre: Array
+    rise: Array
+    ceiling: Array
+    unit: Array
+    place: Array  # of the integrated grouping's first sd
+
+
 class Problem(NamedTuple):
     """Arrays are inputs of the compiled function. All else is structure, and part of its cache key."""
 
@@ -42,6 +54,7 @@ class Problem(NamedTuple):
     kernel: Array  # its address
     emphasis: Array  # the factors on the log prior and on the log Jacobian: 1 or 0
     shapings: tuple[tuple[Shaping, ...], ...]  # by grouping and effect; empty for the integrated grouping
+    funnel: Funnel | None  # None where nothing is integrated; it has no axes unless the groups are few
     integrated: int | None
 
 
@@ -77,9 +90,14 @@ def constrain(free: Array, scaling: Scaling, xp: Any = np) -> tuple[dict[str, Ar
 
 
 def split(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[Array], Array]:
-    """The free parameters, each sampled grouping's v (group x effect; else None), and the log Jacobian of v."""
+    """The free parameters, each sampled grouping's v (group x effect; else None), and the log Jacobian of both."""
     start = sum(block.scale.shape[0] for block in problem.scaling.blocks)
     free, effects, log_jacobian = position[..., :start], [], 0.0
+    if (funnel := problem.funnel) is not None:
+        square = fold(position[..., funnel.place[0], None], xp) ** 2
+        stretch = funnel.unit * xp.sqrt((1 + funnel.rise * square) / (1 + funnel.ceiling * square))
+        free = free + ((stretch - 1) * (free @ funnel.duals - funnel.centre)) @ funnel.axes.T
+        log_jacobian += xp.log(stretch).sum(axis=-1)
     for shapings in problem.shapings:
         columns = []
         for shaping in shapings:

@@ -51,7 +51,7 @@ def _shape(density: Density, frame: Frame) -> tuple[Density, Frame]:
     root = frame.root.copy()
     root[free:, free:] = np.eye(size - free)
     root[fixed, fixed] = 0.1
-    return density.with_shapings(tuple(shaped)), Frame(position, root)
+    return density.with_inputs(shapings=tuple(shaped)), Frame(position, root)
 
 
 def posterior_mode(density: Density) -> tuple[Density, Frame]:

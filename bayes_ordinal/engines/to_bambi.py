@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayes_ordinal.core.blocks import fingerprint
-from bayes_ordinal.engines.builder import _family, _ordered
+from bayes_ordinal.engines.builder import distribution, ordered_prior
 from bayes_ordinal.engines.to_bambi_terms import Translation, translate
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.spec.layout import pairs
@@ -46,7 +46,7 @@ def _standard_beta(spec: Spec, levels: tuple[int, ...] = ()) -> Any:
     """The standardised coefficients of the model being built, declared by whichever term first needs them."""
     model, block = pm.modelcontext(None), _block(spec, "standard_beta")
     if block.name not in model.named_vars:
-        family, arguments = _family(*block[1:])
+        family, arguments = distribution(*block[1:])
         family(block.name, **arguments, shape=(*levels, len(block.scale)))
     return model[block.name]
 
@@ -56,7 +56,7 @@ def _thresholds(spec: Spec, name: str, dims: str) -> Any:
     centre = block.location + (0 if scaling.origin is None else scaling.origin[0])
     if len(scaling.shift):
         centre = centre + (_standard_beta(spec) * scaling.shift).sum()
-    return _ordered(block._replace(name=name, location=centre), dims=dims, default_transform=_OrderedAbout())
+    return ordered_prior(block._replace(name=name, location=centre), dims=dims, default_transform=_OrderedAbout())
 
 
 def _coefficients(spec: Spec, basis: np.ndarray, name: str, dims: Any = None) -> Any:
@@ -96,7 +96,7 @@ def with_our_priors(spec: Spec, translation: Translation, unit: float, **options
     }
     for name, (grouping, effect) in translation.bars.items():
         block, per_unit = _block(spec, sd_block(grouping, effect)), scaling.spreads[grouping].basis[effect, effect]
-        family, arguments = _family(block.family, block.df[0], 0, unit * per_unit * block.scale[0])
+        family, arguments = distribution(block.family, block.df[0], 0, unit * per_unit * block.scale[0])
         priors[name] = bambi.Prior("Normal", mu=0, sigma=bambi.Prior(family.__name__, **arguments))
     model.set_priors(priors)
     return model

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.engines.builder import _repeat_groups
+from bayes_ordinal.engines.builder import repeat_groups
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.spec import Spec
 
@@ -57,7 +57,7 @@ def _plain_terms(spec: Spec) -> set[str]:
 def translate(spec: Spec) -> Translation:
     """Plain terms keep their names. Any other becomes ready-made columns, such as `log_dose` for `log(dose)`."""
     limits.at_most(int(spec.frequency.sum()), limits.ROWS, "ratings to write out for Bambi", "Use model.fit().")
-    rows, codes, labels = _repeat_groups(spec)
+    rows, codes, labels = repeat_groups(spec)
     repeats = spec.weights[rows].astype(int)
     rows, codes = np.repeat(rows, repeats), [np.repeat(code, repeats) for code in codes]
     cells = len(rows) * sum(len(names) * len(g.effects) for names, g in zip(labels, spec.groupings, strict=True))

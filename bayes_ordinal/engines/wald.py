@@ -10,7 +10,15 @@ from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.accuracy import with_exact_nodes
 from bayes_ordinal.engines.density import LIKELIHOOD, PENALISED, POSTERIOR, Density, sampled_effects
 from bayes_ordinal.engines.laplace import Laplace
-from bayes_ordinal.engines.mode import Frame, LogDensity, climb, curvature_in, first_guess, inverse_root
+from bayes_ordinal.engines.mode import (
+    Frame,
+    LogDensity,
+    climb,
+    curvature_in,
+    first_guess,
+    inverse_root,
+    row_information,
+)
 from bayes_ordinal.engines.profile import linearise, named_values, profile_limits
 from bayes_ordinal.engines.shaping import posterior_mode, to_non_centred
 from bayes_ordinal.errors import FitWarning, listing
@@ -24,6 +32,8 @@ from bayes_ordinal.spec.spec import Spec
 _SUSPECT, _FLAT = 2.0, 50.0
 # In standard errors, how far from the mode the search may stop.
 _MOST_GRADIENT = 0.01
+# A curvature below this is no rounding error.
+_UPTURNED = -1e-4
 
 
 def _objective(density: Density, effects: np.ndarray, free: np.ndarray) -> LogDensity:
@@ -63,14 +73,20 @@ def _maximise(density: Density, frame: Frame, effects: np.ndarray) -> tuple[Dens
         objective = _objective(density, effects, frame.centre)
         curvature = curvature_in(objective, frame, spec)
         root = frame.root @ inverse_root(curvature, 1e-7)
+        bends, axes = np.linalg.eigh(curvature)
         step = root.T @ objective(frame.centre)[1]
         # The curvature still holds after a short Newton step. Along a flat direction, a step would go anywhere.
         if np.linalg.norm(step) < 0.05 and np.linalg.norm(root @ step) < 0.05:
             frame = Frame(frame.centre + root @ step, frame.root)
             step = root.T @ objective(frame.centre)[1]
-        if (left := np.linalg.norm(step)) < _MOST_GRADIENT / 3:
+        left = np.linalg.norm(step)
+        if bends[0] < _UPTURNED:
+            # A saddle, as at an sd of 0, where symmetry makes the gradient vanish even if the maximum is elsewhere.
+            away = frame.root @ axes[:, 0]
+            frame = Frame(frame.centre + 0.2 * away / np.linalg.norm(away), frame.root)
+        elif left < _MOST_GRADIENT / 3:
             break
-    return density, Frame(frame.centre, root), float(left), np.linalg.eigvalsh(curvature)[0]
+    return density, Frame(frame.centre, root), float(left), bends[0]
 
 
 def _flat_directions(spec: Spec, mode: Frame, unit: np.ndarray) -> np.ndarray:
@@ -107,7 +123,7 @@ def _boundaries(spec: Spec, estimate: np.ndarray, root: np.ndarray, sizes: np.nd
 def _failure(spec: Spec, prior: bool, left: float, least: float) -> str | None:
     if spec.one_rating_each and not prior:
         return "Every group has one rating, which cannot tell the group effects from chance"
-    if not least > -1e-4:
+    if not least >= _UPTURNED:
         return "The search ended where the Hessian is not negative definite"
     if not left < _MOST_GRADIENT:
         return f"The search did not converge: the gradient is still {left:.2g} standard errors"
@@ -124,9 +140,9 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
         density, guess = Density.of(spec, PENALISED if prior else LIKELIHOOD), first_guess(spec)
         free = len(guess.centre) - sampled_effects(spec)
         start, effects = Frame(guess.centre[:free], guess.root[:free, :free]), np.empty(0)
-        unit = start.root * np.sqrt(spec.frequency.sum() / spec.link.variance / 2)
+        unit = start.root * np.sqrt(spec.frequency.sum() * row_information(spec))
         if spec.explicit:
-            shaped, mode = posterior_mode(density.with_emphasis(POSTERIOR))
+            shaped, mode = posterior_mode(density.with_inputs(emphasis=POSTERIOR))
             centre, effects = np.split(to_non_centred(shaped, mode.centre), [free])
             moved = np.array([to_non_centred(shaped, mode.centre + step)[:free] for step in mode.root.T / 100]) - centre
             start = Frame(centre, np.linalg.cholesky(moved.T @ moved) * 100)
@@ -136,7 +152,7 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
         if spec.explicit:
             _, _, inner, response = Laplace(density, np.append(mode.centre, effects), free).expand(mode.centre)
             approximated = Approximated(inner.centre[free:], response @ mode.root, inner.root[free:])
-        loglik = _objective(density.with_emphasis(LIKELIHOOD), approximated.mode, mode.centre)(mode.centre)[0]
+        loglik = _objective(density.with_inputs(emphasis=LIKELIHOOD), approximated.mode, mode.centre)(mode.centre)[0]
         flat = np.empty((len(spec.layout.names), 0)) if prior else _flat_directions(spec, mode, unit)
 
     estimate, root = linearise(spec, mode)

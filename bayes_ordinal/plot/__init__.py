@@ -14,9 +14,9 @@ from .individuals import trajectories as trajectories
 from .latent_scale import latent as latent
 from .odds import attenuation as attenuation
 from .patients import curves as curves
-from .quantile_residuals import residuals as residuals
 from .planning import power as power
 from .planning import ranks as ranks
+from .quantile_residuals import residuals as residuals
 from .scenario import Scenario as Scenario
 from .shares import observed as observed
 from .shares import predictive as predictive

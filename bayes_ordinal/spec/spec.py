@@ -59,12 +59,12 @@ class Spec:
     def groupings(self) -> tuple[Grouping, ...]:
         return self.encoder.groupings
 
-    @property
+    @cached_property
     def unit(self) -> int | None:
         """The place of the grouping that plays the patients' part."""
         return unit_of(self.groupings)
 
-    @property
+    @cached_property
     def integrated(self) -> int | None:
         """The place of the grouping whose effects the fast path integrates out."""
         return self.unit if self.unit is not None and len(self.groupings[self.unit].effects) <= 2 else None
