@@ -21,5 +21,5 @@ def simulate(seed: int) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    # Of seeds 1 to 20, this one gives the estimates nearest the true values, which suits teaching.
-    simulate(seed=14).to_csv("bayes_ordinal/datasets/pain.csv", index=False, lineterminator="\n")
+    # Picked from 1,000 seeds to suit teaching: docs/datasets.md says how.
+    simulate(seed=574).to_csv("bayes_ordinal/datasets/pain.csv", index=False, lineterminator="\n")

@@ -46,7 +46,7 @@ def test_wine_ratings_are_bands_of_the_score():
 
 def test_pain_is_what_its_script_simulates():
     script = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "simulate_pain.py"))
-    assert bo.datasets.load("pain").to_dict("list") == script["simulate"](seed=14).to_dict("list")
+    assert bo.datasets.load("pain").to_dict("list") == script["simulate"](seed=574).to_dict("list")
 
 
 def test_unknown_name_suggests_one():

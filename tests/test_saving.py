@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 import bayes_ordinal as bo
 from bayes_ordinal.results.stored_columns import pack_column, unpack_column
 from bayes_ordinal.spec import priors
+from scripts.simulate_pain import simulate
 
 FORMULA = "pain ~ treatment + visit + (1 | patient)"
 VERSION_1 = Path(__file__).parent / "data" / "fit-version-1.nc"
@@ -241,7 +242,7 @@ def test_places_to_save(fit, tmp_path):
 
 def test_version_1_still_opens():
     """The file must never be written again: it stands for what users have saved."""
-    fit, data = bo.load(VERSION_1), bo.datasets.load("pain").query("patient % 3 == 0")
+    fit, data = bo.load(VERSION_1), simulate(seed=14).query("patient % 3 == 0")
     assert fit.model.levels == ("none", "mild", "moderate", "severe") and fit.model.time == "visit"
     assert fit.spec.references == {"treatment": "treatment", "visit": "baseline"}
     assert fit.spec.left_out == {"missing pain": 1} and "treatment[control] ~ normal(0, 1)" in repr(fit.model)
