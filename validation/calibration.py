@@ -21,8 +21,8 @@ def dropped_jacobian() -> AbstractContextManager:
 
 
 def coarse_quadrature() -> AbstractContextManager:
-    """One node for each patient, with the check after sampling switched off."""
-    return patch.multiple(nuts, with_enough_nodes=lambda found, mode: found.with_nodes(1), MOST_ERROR=np.inf)
+    """Four nodes for each patient whatever the data, with the check after sampling switched off."""
+    return patch.multiple(nuts, with_enough_nodes=lambda found, mode: found.with_nodes(4), MOST_ERROR=np.inf)
 
 
 class Study(NamedTuple):
@@ -48,8 +48,8 @@ STUDIES = {
     "per-cut": Study("y ~ visit + (1 | patient)", 60, 3, 200, nominal="~ treatment"),
     "crossed": Study(f"{INTERCEPT} + (1 | rater)", 30, 6, 200),
     "slopes": Study("y ~ treatment + visit + (1 + visit | patient)", 30, 5, 200),
-    "dropped-jacobian": Study(INTERCEPT, 60, 3, 100),
-    "coarse-quadrature": Study(INTERCEPT, 60, 3, 500),
+    "dropped-jacobian": Study(INTERCEPT, 60, 3, 200),
+    "coarse-quadrature": Study(INTERCEPT, 60, 3, 200),
 }
 FAULTS = {"dropped-jacobian": dropped_jacobian, "coarse-quadrature": coarse_quadrature}
 
