@@ -61,3 +61,8 @@ def test_docstring_examples():
 def test_every_public_name_has_an_example():
     things = {name: getattr(module, name) for module in (bo, bo.plot, bo.datasets) for name in module.__all__}
     assert [name for name, thing in things.items() if callable(thing) and ">>>" not in (thing.__doc__ or "")] == []
+
+
+def test_every_public_name_is_in_the_api_page():
+    listed = re.findall(r"^\.\. auto\w+:: (?:bayes_ordinal\.)?(\w+)", (ROOT / "docs" / "api.md").read_text(), re.M)
+    assert set(listed) == set(bo.__all__)
