@@ -81,6 +81,16 @@ def test_three_levels_match_stata(shared):
     assert bo.likelihood_ratio(plain, nested).statistic[0] == pytest.approx(2 * (2125.1032 - 2114.5881), abs=0.02)
 
 
+def test_crossed_factors_match_clmm(shared):
+    data = pd.read_csv(shared / "data" / "trolley.csv", sep=";")
+    result = bo.wald(bo.Model("response ~ action + intention + contact + (1 | id) + (1 | story)", data))
+    # R's clmm (ordinal 2025.12-29), with the Laplace approximation for both factors.
+    theirs = [-4.34576, -3.38409, -2.56224, -1.022, 0.05831, 1.50344, -1.24449, -0.93409, -1.86508, 1.95315, 0.54277]
+    errors = [0.20099, 0.19898, 0.19779, 0.19652, 0.19643, 0.19771, 0.0565, 0.05121, 0.07611]
+    assert (abs(result.estimate - theirs) < 0.2 * result.std_error).all()
+    np.testing.assert_allclose(result.std_error[:9], errors, rtol=0.01)
+
+
 @pytest.mark.parametrize("link", ["logit", "probit"])
 def test_without_groups_matches_statsmodels(link):
     data = trial(200, 2, cuts=(-1, -0.5, 0.5, 2))
