@@ -182,11 +182,37 @@ def test_missing_values_leave_rows_out(missing):
         (FORMULA, DATA, {"priors": {"week": "cauchy(0, 1)"}}, "student_t"),
         (FORMULA, DATA, {"nominal": "y ~ week"}, "one-sided"),
         (FORMULA, "data.csv", {}, "read_table"),
+        (DATA, FORMULA, {}, "comes first.*got a DataFrame"),
+        ("y ~ age + age^2", DATA, {}, r"Write I\(age\*\*2\)"),
+        ("y ~ sqrt(week) ** 3", DATA, {}, r"Write I\(sqrt\(week\)\*\*3\)"),
+        ("y ~ I(age^2)", DATA, {}, r"\*\* in place of \^"),
+        ("y ~ .", DATA, {}, "Name each predictor"),
+        ("y ~ day", DATA.assign(day=pd.to_datetime(DATA.week, unit="D")), {}, r"factor\(day\)"),
+        (FORMULA, DATA, {"time": "y"}, "which is the outcome"),
+        (FORMULA, DATA, {"weights": "y"}, "which is the outcome"),
+        (FORMULA, DATA, {"time": "patient"}, "which is a group column"),
     ],
 )
 def test_bad_input_names_its_cause(formula, data, options, cause):
     with pytest.raises(bo.InputError, match=cause):
         bo.Model(formula, data, **options)
+
+
+def test_a_power_of_a_sum_still_crosses_its_terms():
+    assert bo.Model("y ~ (age + week)^2", DATA).parameter_names[-3:] == ["age", "week", "age:week"]
+
+
+def test_spellings_of_a_predictor_or_an_id_are_merged():
+    clean, odd = DATA.astype({"treatment": str, "patient": str}), DATA.index % 7 == 0
+    typed = clean.assign(
+        treatment=clean.treatment.mask(odd, clean.treatment.str.upper() + " "),
+        patient=clean.patient.mask(odd, clean.patient + " "),
+    )
+    model = bo.Model(FORMULA, typed)
+    pd.testing.assert_frame_equal(model.data, bo.Model(FORMULA, clean).data)
+    assert "'DRUG ' as 'drug'" in repr(model)
+    genes = bo.Model("y ~ gene", DATA.assign(gene=np.array(["AA", "Aa", "aa"])[DATA.week]))
+    assert len(genes.spec.encoder.factors["gene"]) == 3
 
 
 def test_the_time_column():

@@ -11,7 +11,7 @@ from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec.design import Encoder, encode_all
 from bayes_ordinal.spec.formula import one_sided, parse
 from bayes_ordinal.spec.layout import RESERVED, Layout
-from bayes_ordinal.spec.levels import as_factor, code_outcome, is_numeric
+from bayes_ordinal.spec.levels import as_factor, code_outcome, id_key, is_numeric, merge_spellings, word_key
 from bayes_ordinal.spec.notes import notes_without
 from bayes_ordinal.spec.priors import Prior
 from bayes_ordinal.spec.spec import Spec, unit_of
@@ -107,12 +107,21 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     for key, name in (counted | {"time": time}).items():
         if not isinstance(name, str | None):
             raise InputError(f"{key}= takes the name of a column. Add the values to the data and give that name.")
+        if name == parts.outcome or name in ids:
+            role = "the outcome" if name == parts.outcome else "a group column"
+            wanted = "the visits" if key == "time" else "counts"
+            raise InputError(f"{key}= names {name!r}, which is {role}. Name the column of {wanted}, or leave it out.")
     needed = list(dict.fromkeys([parts.outcome, *used.columns, *ids, *counted.values()]))
     source = select(data, needed + ([time] if time is not None else []))
     ratings, notes = code_outcome(source[parts.outcome], options["levels"])
     source[parts.outcome] = ratings
     if isinstance(data, pd.DataFrame):
         notes = notes_without(data.attrs.get("notes", ()), set(data.columns) - set(source.columns)) + notes
+    for name in dict.fromkeys([*used.bare, *used.as_factor, *ids, *filter(None, [time])]):
+        # An expression may compare a column with one of its spellings.
+        if name not in used.computed:
+            source[name], merged = merge_spellings(source[name], id_key if name in ids else word_key)
+            notes += merged
     counts = {key: whole_numbers(source[name], key) for key, name in counted.items()}
     places, left_out = _usable_rows(source, needed, {counted[key]: values for key, values in counts.items()})
     weights, copies = (

@@ -64,9 +64,13 @@ def _evaluate(recipe: Any, frame: pd.DataFrame, factors: Mapping[str, list]) -> 
         except (FormulaicError, DataMismatchWarning, TypeError, ValueError, np.linalg.LinAlgError) as error:
             if isinstance(error.__cause__, InputError):
                 raise error.__cause__ from None
+            if "extend beyond" in str(error):
+                raise InputError(
+                    "A bs() spline is known only within the fitted range, which these values leave. Stay within it, "
+                    "for a contrast with values=(from, to), or use ns(), which extends in a straight line."
+                ) from error
             raise InputError(
-                f"Cannot compute the formula's terms from these rows. {error} "
-                "Functions need numeric columns, and bs() needs values within the fitted range."
+                f"Cannot compute the formula's terms from these rows. {error} Functions need numeric columns."
             ) from error
 
 

@@ -24,7 +24,7 @@ class Formula(NamedTuple):
     bars: tuple[Bar, ...]
 
 
-def _outline(text: str) -> str:
+def outline(text: str) -> str:
     """The text with all that stands in quotes or brackets blanked out, so that a search sees only the top level."""
     depth, shown = 0, []
     for character in _QUOTED.sub(lambda match: "_" * len(match[0]), text):
@@ -40,12 +40,12 @@ def _outline(text: str) -> str:
 
 def _split(text: str, separator: str) -> list[str]:
     """`re.split` at the top level."""
-    edges = [0, *(edge for match in re.finditer(separator, _outline(text)) for edge in match.span()), len(text)]
+    edges = [0, *(edge for match in re.finditer(separator, outline(text)) for edge in match.span()), len(text)]
     return [text[start:stop].strip() for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def _column(text: str, role: str) -> str:
-    if not text or re.search(r"[()+*|~]", _outline(text)):
+    if not text or re.search(r"[()+*|~]", outline(text)):
         raise InputError(
             f"The {role} must be the name of a column, not {text!r}. Add it to the data as a column first."
         )
@@ -59,13 +59,17 @@ def _bars(inside: str) -> list[Bar]:
     bars, columns = [], []
     for level in _split(sides[1], "/"):
         columns += [_column(name, "group") for name in _split(level, ":")]
-        bars.append(Bar(sides[0], tuple(columns), "||" not in _outline(inside)))
+        bars.append(Bar(sides[0], tuple(columns), "||" not in outline(inside)))
     return bars
 
 
 def parse(formula: str) -> Formula:
     """`(1 | site/patient)` becomes a term for `site` and one for `site:patient`."""
-    sides = _split(formula, "~") if isinstance(formula, str) else []
+    if not isinstance(formula, str):
+        raise InputError(
+            f"The formula comes first, as text such as {_EXAMPLE}, and then the data; got a {type(formula).__name__}."
+        )
+    sides = _split(formula, "~")
     if len(sides) != 2 or not all(sides):
         raise InputError(
             f"A formula is text with an outcome, one ~ and predictors, such as {_EXAMPLE}; got {formula!r}."
@@ -73,9 +77,9 @@ def parse(formula: str) -> Formula:
     fixed, offsets, bars = [], [], []
     for signed in filter(None, _split(sides[1], r"(?=[+-])")):
         term = signed.removeprefix("+").strip()
-        if re.fullmatch(r"\(_*\)", _outline(term)) and "|" in _outline(term[1:-1]):
+        if re.fullmatch(r"\(_*\)", outline(term)) and "|" in outline(term[1:-1]):
             bars += _bars(term[1:-1])
-        elif re.fullmatch(r"offset\(_*\)", _outline(term)):
+        elif re.fullmatch(r"offset\(_*\)", outline(term)):
             offsets.append(f"I({term.removeprefix('offset(')}")
         else:
             fixed.append(signed)

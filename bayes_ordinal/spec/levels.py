@@ -1,6 +1,6 @@
 """The order of the outcome's levels, and of a factor's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,28 @@ def match_levels(values: Sequence, levels: Sequence) -> np.ndarray:
     for place, level in enumerate(levels):
         loose[_key(level)] = -1 if _key(level) in loose else place
     return np.array([exact.get(str(plain(value)), loose.get(_key(value), -1)) for value in values], int)
+
+
+def word_key(value: Any) -> str:
+    """Letter case counts only in short codes, such as the genotypes AA, Aa and aa."""
+    return key if len(key := _key(value)) > 3 else id_key(value)
+
+
+def id_key(value: Any) -> str:
+    return str(plain(value)).strip()
+
+
+def merge_spellings(column: pd.Series, key: Callable[[Any], str]) -> tuple[pd.Series, list[str]]:
+    """A text column with the commonest of the spellings that share a key, and a note. A Categorical is as declared."""
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return column, []
+    commonest: dict[str, Any] = {}
+    kept = {value: commonest.setdefault(key(value), value) for value in column.value_counts().index.tolist()}
+    if len(commonest) == len(kept):
+        return column, []
+    merged = [f"{old!r} as {new!r}" for old, new in kept.items() if old != new]
+    more = f" and {len(merged) - 8:,} more" * (len(merged) > 8)
+    return column.map(kept), [f"In {column.name!r}, spellings were merged: {', '.join(merged[:8])}{more}."]
 
 
 def is_numeric(column: pd.Series) -> bool:

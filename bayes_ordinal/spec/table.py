@@ -41,9 +41,10 @@ def select(data: Any, columns: Iterable[str], argument: str = "data") -> pd.Data
         try:
             table = narwhals.from_native(data, eager_only=True)
         except TypeError as error:
+            mend = "bo.read_table reads a file, and pd.DataFrame converts a dict of lists."
             raise InputError(
                 f"{argument} must be a pandas or Polars DataFrame or an Arrow table, not {type(data).__name__}. "
-                "bo.read_table reads a file."
+                + ("To split by a column use by=, and to set values use at=." if argument == "newdata" else mend)
             ) from error
         data = table.select(columns).to_pandas() if set(columns) <= set(table.columns) else table.head(1).to_pandas()
     if len(data) == 0:
@@ -78,7 +79,10 @@ def whole_numbers(column: pd.Series, argument: str) -> np.ndarray:
 def _factor_levels(column: pd.Series, declared: bool) -> list:
     name = column.name
     if column.dtype.kind in "Mmc" and not declared:
-        raise InputError(f"The predictor {name!r} holds dates, durations or complex numbers. Convert it, say to days.")
+        raise InputError(
+            f"The predictor {name!r} holds dates, durations or complex numbers. For a trend, convert it to a number, "
+            f"such as days since the start; for an effect of each value, write factor({name})."
+        )
     mend = "If it is an id, make it a group term, as in (1 | id); if it is a measurement, convert it to numbers."
     limits.at_most(column.nunique(), limits.FACTOR_LEVELS, f"levels of the factor {name!r}", mend)
     levels = as_factor(column).categories

@@ -18,6 +18,7 @@ from formulaic.utils.stateful_transforms import stateful_transform
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.formula import outline
 
 _NUMPY = (
     "abs ceil clip cos exp expm1 floor log log10 log1p log2 maximum minimum power round sign sin sqrt square tanh where"
@@ -65,6 +66,8 @@ def _names(node: ast.AST, expression: str) -> list[str]:
                 raise InputError(f"In {expression!r}, give the degree or df as a whole number.")
             limits.at_most(size.value, 50, f"columns in {expression!r}", "Lower its degree or df.")
         return [name for child in [*node.args, *node.keywords] for name in inside(child)]
+    if isinstance(node, ast.BitXor):
+        raise InputError(f"In {expression!r}, write a power with ** in place of ^, as in I(age**2).")
     if isinstance(node, _SYNTAX + _SIGNS) and not _swells(node):
         return [name for child in ast.iter_child_nodes(node) for name in inside(child)]
     raise InputError(
@@ -108,6 +111,12 @@ def uses(terms: Iterable[Any]) -> Uses:
 
 def read_terms(text: str) -> list[Any]:
     """formulaic's terms for the right side of a formula, the intercept among them unless it was removed."""
+    # Outside I(), a power crosses terms, so age^2 would silently be age.
+    if power := re.search(r"([\w.]++(?:\(_*\))?)\s*(?:\^|\*\*)\s*(\d+)", outline(text)):
+        base = text[slice(*power.span(1))]
+        raise InputError(f"In a formula, {text[slice(*power.span())]} is only {base}. Write I({base}**{power[2]}).")
+    if re.search(r"(?<![\w.])\.(?![\w.])", outline(text)):
+        raise InputError("A formula cannot use '.' for all other columns. Name each predictor.")
     try:
         terms = formulaic.Formula(text)
     except (FormulaicError, SyntaxError, ValueError) as error:
