@@ -196,3 +196,11 @@ def test_a_missing_code_is_no_category_unless_listed(run, shared):
     assert "holds 999" in run(*command, status=1).stderr
     assert "7 with missing advice" in run(*command, "--missing", 999).stdout
     assert "6|999" in run(*command, "--levels", "0,1,2,4,5,6,999").stdout
+
+
+def test_a_folder_holds_the_tables_of_one_run(run):
+    run("fit", "pain", "pain ~ treatment + visit", "--engine", "wald", "--csv", ".")
+    Path("contrast-9-population.csv").write_text("my own\n")
+    assert "Removed contrast-2-population.csv" in run("fit", "pain", FORMULA, *QUICK, "--csv", ".").stderr
+    left = {file.stem for file in Path().glob("contrast*")}
+    assert left == {"contrast-1-population", "contrast-9-population"} and Path("trial.csv").exists()

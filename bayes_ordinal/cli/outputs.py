@@ -1,6 +1,7 @@
 """What a command prints and writes of a result."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
@@ -9,14 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 from bayes_ordinal.cli.terminal import section, status
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.files.export import as_csv, as_json
+from bayes_ordinal.files.export import as_csv, as_json, is_exported
 from bayes_ordinal.results.atomic import writable, write_whole
 from bayes_ordinal.spec.spec import Spec
 
 if TYPE_CHECKING:
     from bayes_ordinal.present.findings import Contrasts, Findings
 
-_TABLE_FILES = ("contrast-[0-9]*-*", "probabilities-*", "heterogeneity", "engines", "checks")
+_TABLE_FILE = re.compile(
+    r"((contrast-\d+|probabilities)-(conditional|population|group)|summary|heterogeneity|engines|checks)\.csv"
+)
+
+
+def _table_files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if _TABLE_FILE.fullmatch(file.name))
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -44,7 +51,7 @@ class Outputs:
         """Before the fit, so that no fit is lost to a mistyped folder."""
         tables: list[Path] = []
         if (folder := self.csv_folder) and os.path.isdir(folder):
-            tables = [folder / "summary.csv", *(f for name in _TABLE_FILES for f in folder.glob(f"{name}.csv"))]
+            tables = list({folder / "summary.csv", *_table_files(folder)})
         elif folder:
             tables = [folder]
             if os.path.exists(folder) or folder.suffix.lower() == ".csv":
@@ -70,6 +77,16 @@ class Outputs:
         if not self.quiet:
             status(text)
 
+    def _write_tables(self, folder: Path, tables: dict[str, Any]) -> None:
+        folder.mkdir(exist_ok=True)
+        for name, table in tables.items():
+            write_whole(folder / f"{name}.csv", as_csv(table))
+        # Left in place, another model's table would pass for one of this run.
+        for file in _table_files(folder):
+            if file.stem not in tables and is_exported(file):
+                file.unlink()
+                self._say(f"Removed {file}, a table of an earlier run")
+
     def deliver(self, result: Any, contrasts: "Contrasts") -> None:
         from bayes_ordinal.present.findings import gather
 
@@ -80,9 +97,7 @@ class Outputs:
         findings = gather(result, contrasts)
         # Files come first: a pipe that closes early, as `| head` does, ends the printing.
         if self.csv_folder:
-            self.csv_folder.mkdir(exist_ok=True)
-            for name, table in findings.tables().items():
-                write_whole(self.csv_folder / f"{name}.csv", as_csv(table))
+            self._write_tables(self.csv_folder, findings.tables())
         if self.json_file:
             write_whole(self.json_file, as_json(findings.tables()))
         if self.report:

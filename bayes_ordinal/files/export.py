@@ -1,8 +1,10 @@
 """Result tables as CSV and JSON."""
 
+import codecs
 import json
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -30,6 +32,16 @@ def as_csv(table: pd.DataFrame) -> bytes:
             flat[f"{key}_" if key in flat else key] = table.attrs[key]
     safe = flat.map(_as_text).rename(columns=_as_text)
     return safe.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig", "backslashreplace")
+
+
+def is_exported(file: Path) -> bool:
+    """Whether a file opens as a table of estimates from `as_csv` does."""
+    try:
+        with file.open("rb") as stream:
+            header = stream.readline(10_000)
+    except OSError:
+        return False
+    return header.startswith(codecs.BOM_UTF8) and b"estimate,std_error,lower,upper," in header
 
 
 def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
