@@ -15,7 +15,7 @@ def wine(**options):
 def test_logit_gives_both_targets_as_odds_ratios():
     result = bo.wald(wine())
     text, row = bo.describe(result, "temp"), result.summary().loc["temp[warm]"]
-    assert "temp = warm compared with temp = cold, the conditional odds ratio" in text
+    assert "When temp is “warm” rather than “cold”, the conditional odds ratio" in text
     assert (
         f"{np.exp(row.estimate):.2f} (95% confidence interval {np.exp(row.lower):.2f} to {np.exp(row.upper):.2f}"
         in text
@@ -42,7 +42,7 @@ def test_gee_is_never_conditional():
 def test_a_posterior_is_described_at_each_visit():
     model = bo.Model("pain ~ treatment * visit + (1 | patient)", bo.datasets.load("pain"))
     text = bo.describe(model.fit(seed=1, progress=False), "treatment", prob=0.9)
-    assert all(text.count(f"at visit = {visit},") == 2 for visit in ("baseline", "week 2", "week 4"))
+    assert all(text.count(f"At visit = {visit},") == 2 for visit in ("baseline", "week 2", "week 4"))
     assert "90% credible interval" in text
     assert "includes no effect" in text
     assert "confidence" not in text
@@ -53,3 +53,16 @@ def test_a_number_moves_one_unit():
     assert "each one-unit increase in week" in bo.describe(
         bo.wald(bo.Model("pain ~ week + (1 | patient)", data)), "week"
     )
+
+
+def test_it_wraps_when_shown_and_takes_one_target():
+    text = bo.describe(bo.wald(wine()), "temp", target="population")
+    assert max(map(len, str(text).splitlines())) <= 110 < max(map(len, text.splitlines()))
+    assert str(text).split() == text.split() and "conditional" not in text.lower()
+
+
+def test_a_small_effect_keeps_its_digits():
+    data = bo.datasets.load("wine").assign(degrees=lambda d: 1000 * (d["temp"] == "warm") + d.index % 2)
+    result = bo.wald(bo.Model("rating ~ degrees", data))
+    lower, upper = np.exp(result.summary().loc["degrees", ["lower", "upper"]].to_numpy(float))
+    assert f"interval {lower:.4f} to {upper:.4f}" in bo.describe(result, "degrees")

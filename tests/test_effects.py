@@ -45,7 +45,7 @@ def test_a_table_is_tidy_and_says_what_it_is(fit):
     assert_allclose(table.groupby(["treatment", "visit"]).estimate.sum(), 1)
     assert (table.attrs["target"], table.attrs["scale"]) == ("population", "probability")
     assert "population-averaged" in repr(table)
-    assert "every patient (60) at every visit" in repr(table)
+    assert "all 60 patients at every visit" in repr(table)
     cumulative = bo.probabilities(fit, by=["treatment", "visit"], target="population", cumulative=True)
     assert_allclose(cumulative.estimate, table.estimate.to_numpy().reshape(6, 4).cumsum(axis=1)[:, :3].ravel())
 
@@ -148,7 +148,7 @@ def test_a_patient_with_no_rating_is_in_the_population_but_has_no_own_effect():
     result = bo.wald(bo.Model("y ~ week + age + (1 | patient)", data.assign(y=data.y.mask(data.patient == 0))))
     everyone = bo.probabilities(result, data, by=[], target="population")
     assert_allclose(bo.probabilities(result, target="population")[NUMBERS], everyone[NUMBERS])
-    assert "every patient (39)" in bo.probabilities(result, target="group").attrs["population"]
+    assert "all 39 patients" in bo.probabilities(result, target="group").attrs["population"]
 
 
 def test_a_ready_made_product_is_refused_with_the_formula(shared):
@@ -304,3 +304,40 @@ def test_the_wrong_kind_of_result_is_refused(wald):
         bo.probabilities(wald.model, target="population")
     with pytest.raises(bo.InputError, match="needs posterior draws"):
         bo.predict(wald, target="population")
+
+
+@pytest.mark.parametrize("low", [1, -0.5])
+def test_two_codes_one_apart_are_compared_as_arms(low):
+    data = simulated(60)
+    tables = [
+        bo.contrast(bo.wald(bo.Model("y ~ arm + (1 | patient)", rows)), "arm", target="population", scale="difference")
+        for rows in (data, data.assign(arm=data.arm + low))
+    ]
+    assert_allclose(tables[1][NUMBERS], tables[0][NUMBERS], atol=1e-5)
+    assert set(tables[1].contrast) == {f"{low + 1} vs {low}"}
+
+
+def test_a_table_says_where_it_leaves_the_data():
+    result = bo.wald(bo.Model("y ~ arm + week + bs(age, df=4)", simulated(60).assign(arm=lambda d: 10 * d.arm)))
+    note = "week = 9 is an extrapolation: the data run from 0 to 3."
+    assert note in bo.probabilities(result, target="population", at={"week": [1, 9]}).attrs["notes"]
+    assert note in bo.contrast(result, "week", target="population", values=(0, 9)).attrs["notes"]
+    assert "extrapolation" not in repr(bo.contrast(result, "week", target="population", values=(0, 3)))
+    assert "values=(0, 10)" in repr(bo.contrast(result, "arm", target="population"))
+    with pytest.raises(bo.InputError, match=r"fitted range.*values="):
+        bo.contrast(result, "age", target="population")
+
+
+def test_gee_tables_state_their_assumption_of_dropout():
+    data = simulated(60)
+    for rows, stated in ((data, False), (data.query("week < 3 or patient > 20"), True)):
+        table = bo.probabilities(bo.gee(bo.Model("y ~ arm + week + (1 | patient)", rows)), target="population")
+        assert any("completely at random" in note for note in table.attrs["notes"]) == stated
+
+
+def test_a_caption_names_geometric_means_and_odd_columns(fit):
+    assert "geometric" in repr(bo.contrast(fit, "treatment", target="population"))
+    assert "geometric" not in repr(bo.contrast(fit, "treatment", target="population", scale="difference"))
+    model = bo.Model("y ~ t + (1 | id)", simulated(40).rename(columns={"patient": "id", "week": "t"}))
+    named = bo.probabilities(bo.wald(model), target="population").attrs["population"]
+    assert named == "all 40 groups (id) at every value of t, whether rated or not"

@@ -220,3 +220,12 @@ def test_an_empty_level_keeps_its_place():
 def test_bad_input_is_explained(wald, draw, message):
     with pytest.raises(bo.InputError, match=message):
         draw(wald)
+
+
+def test_a_bar_names_the_column_of_a_code():
+    data = bo.datasets.load("pain").assign(arm=lambda d: d["treatment"].cat.codes + 1)
+    figure = bo.plot.stacked(bo.wald(bo.Model("pain ~ arm + visit + (1 | patient)", data)), target="population")
+    assert [label.get_text() for label in figure.axes[0].get_yticklabels()][:2] == [
+        "baseline: arm = 1",
+        "baseline: arm = 2",
+    ]

@@ -60,7 +60,7 @@ def test_it_states_all_that_a_report_must(written):
         "answer": ["percentage points", "Population-averaged", fit.problems[0], "conditional odds ratio"],
         "data": [" < ".join(LEVELS), "174 used; 6 left out (6 with missing pain)", "spellings were merged"],
         "model": ["logit", "(1 | patient)", "visit = baseline", "half_student_t(3, 2.5)", "are normal", "Dropout"],
-        "effects": ["Conditional", "Population-averaged", "Reference population: every patient (60)", "95% credible"],
+        "effects": ["Conditional", "Population-averaged", "Reference population: all 60 patients", "95% credible"],
         "comparison": ["NUTS, conditional", "Wald, conditional", "GEE, population-averaged"],
         "checks": [" ".join(finding.split()) for finding in bo.check(fit).table["finding"]],
         "methods": ["seed 7", f"bayes_ordinal {bo.__version__}", "PyMC 6"],
@@ -103,8 +103,8 @@ def test_the_headline_of_a_saturated_model_is_the_observed_shares():
     for sentence, visit in zip(sentences[:-1], data["visit"].cat.categories, strict=True):
         old, new = shares[visit]
         assert sentence.startswith(
-            f"At visit = {visit}, the chance of sore being “True” is {new:.0%} with treatment = treatment and "
-            f"{old:.0%} with treatment = control: about"
+            f"At visit = {visit}, the chance of sore being “True” is {new:.0%} when treatment is “treatment” and "
+            f"{old:.0%} when it is “control”: about"
         )
         assert f"points {'lower' if new < old else 'higher'}" in sentence or new == old
         reach = 1.96 * np.sqrt((new * (1 - new) + old * (1 - old)) / 30)
@@ -183,3 +183,14 @@ def test_chromium_shows_its_tables_and_pictures(written, tmp_path):
     shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     found = json.loads(BeautifulSoup(shown, "html.parser").pre.get_text())
     assert found == [{"tables": 8, "pictures": 7, "overflow": 0, "title": "<b>Trial</b>"}] * 2
+
+
+def test_a_narrow_interval_keeps_its_ends_apart():
+    result = bo.wald(bo.Model("pain ~ score", pain().assign(score=lambda d: 8 * d["pain"].cat.codes + d.index % 19)))
+    shown = re.search(r"about ([\d.]+) .* ([\d.]+) to ([\d.]+)", headline(result, {"variable": "score"}, 0.95)[0])
+    assert float(shown[2]) < float(shown[1]) < float(shown[3])
+
+
+def test_arms_coded_far_apart_are_compared_with_each_other(page):
+    result = bo.wald(bo.Model("pain ~ dose", pain().assign(dose=lambda d: 50 * d["treatment"].cat.codes)))
+    assert "When dose is 50 rather than 0" in words(page(result).main)

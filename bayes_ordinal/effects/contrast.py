@@ -16,7 +16,7 @@ from bayes_ordinal.effects.probabilities import Cumulative
 from bayes_ordinal.effects.products import refuse_products
 from bayes_ordinal.effects.scales import Measure, choose_measure
 from bayes_ordinal.effects.targets import Target, choose_target, target_words
-from bayes_ordinal.effects.tidy import key_columns, tidy
+from bayes_ordinal.effects.tidy import beyond_the_data, key_columns, tidy
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.fit import Fit
@@ -24,8 +24,16 @@ from bayes_ordinal.results.result import Result, tails
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.design import typed
+from bayes_ordinal.spec.levels import plain
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.terms import Uses
+
+
+def two_codes(spec: Spec, variable: str) -> list | None:
+    """The lower and the higher value of a numeric predictor that holds just two, as an arm often does."""
+    if variable in spec.encoder.factors or len(held := spec.data[variable].unique()) != 2:
+        return None
+    return sorted(map(plain, held))
 
 
 def _conditions(spec: Spec, variable: Any, values: Any) -> list | None:
@@ -42,7 +50,9 @@ def _conditions(spec: Spec, variable: Any, values: Any) -> list | None:
         return spec.encoder.factors[variable]
     if variable == spec.time and len(visits.columns) > 1:
         return visits[variable].tolist()
-    return [0, 1] if spec.data[variable].isin([0, 1]).all() else None
+    # Adding 1 to each row's own code would move half of them to an arm that does not exist.
+    codes = two_codes(spec, variable)
+    return codes if codes and codes[1] - codes[0] == 1 else None
 
 
 def _interacts_with_time(spec: Spec, variable: str) -> bool:
@@ -67,6 +77,15 @@ class Question:
         name = self.variable
         old, *new = [name, f"{name} + 1"] if self.conditions is None else self.conditions[name].tolist()
         return {"contrast": [f"{value} vs {old}" for value in new]} | self.measure.axis
+
+    @property
+    def notes(self) -> list[str]:
+        """Where the move leaves the data."""
+        if self.conditions is not None:
+            return beyond_the_data(self.result.spec, self.conditions)
+        if codes := two_codes(self.result.spec, self.variable):
+            return [f"This is one unit of {self.variable}. To compare its two values, give values={tuple(codes)}."]
+        return []
 
     def _moved(self, rows: Rows) -> Iterator[Rows]:
         if self.conditions is None:
@@ -128,7 +147,8 @@ def contrast(
 
     :param scale: ``"odds_ratio"`` (of Y > k) or ``"link"``, by cut; ``"difference"`` or ``"ratio"`` of
         probabilities, by category; or ``"superiority"``, the chance of the higher of two independent ratings.
-    :param values: ``(from, to)``. By default a number moves from 0 to 1 if it holds only those, else one unit up.
+    :param values: ``(from, to)``. By default a number moves one unit up: from the lower code to the higher if it
+        holds just two, such as 0 and 1 or 1 and 2, and else from each row's own value.
     :param cumulative: for a difference or ratio, True compares P(Y <= k), and ``"above"`` compares P(Y > k).
     :param margin: the value to test against, on the contrast's scale. By default it is that of no effect.
 
@@ -156,7 +176,8 @@ def contrast(
     if not order or scale == "superiority":
         order = "Probabilities are averaged over each cell's rows, and then compared."
     return tidy(
-        result, chosen, question.cells, question.axes, parts, prob=prob, notes=[f"{order} {tested} {null:g}."],
+        result, chosen, question.cells, question.axes, parts, prob=prob,
+        notes=[f"{order} {tested} {null:g}.", *question.notes],
         title=f"{measure.words} for {variable}, {target_words(result, chosen)}.", scale=scale, variable=variable,
         cumulative=cumulative, null=measure.null, margin=float(null),
         values=None if question.conditions is None else question.conditions[variable].tolist(),

@@ -135,7 +135,8 @@ def heterogeneity(result: Result, *, at: Mapping[str, Any] | None = None, prob: 
         f"The median {median} compares the higher with the lower of two random groups that are otherwise alike.",
         *["The intervals come from the sd's profile interval."] * bool(profiled),
     ]
-    caption = ["Spread between groups, on the latent scale.", f"{uncertainty(result, prob)}. {setting(spec)}"]
+    errors = uncertainty(result, prob, ratios=spec.link.name == "logit")
+    caption = ["Spread between groups, on the latent scale.", f"{errors}. {setting(spec)}"]
     return Table(pd.concat(parts, ignore_index=True)).captioned(
         caption, notes + warnings_of(result), target="conditional", scale="latent", link=spec.link.name,
         engine=result.engine, prob=prob,

@@ -13,6 +13,7 @@ from bayes_ordinal.spec.build import varies_within
 from bayes_ordinal.spec.design import group_ids
 from bayes_ordinal.spec.levels import as_factor, match_levels
 from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.spec.statement import every_visit, group_count
 from bayes_ordinal.spec.table import select, whole_numbers
 
 
@@ -94,8 +95,8 @@ def _patients(spec: Spec, columns: list[str], ids: Sequence[str]) -> Population 
     copies = _counts(patients, counted)
     keep = _predictable(spec, patients, ids) & (copies > 0)
     reason = "a predictor is missing or beyond the fit" + ", or they have no rating" * bool(ids)
-    notes = [f"{(~keep).sum():,} of {group.name} are not in the reference population: {reason}."] * bool((~keep).any())
-    return Population(patients[keep], copies[keep], f"every {group.name} ({int(copies[keep].sum()):,})", tuple(notes))
+    notes = [f"The reference population lacks {group_count((~keep).sum(), group.name)}: {reason}."] * (not keep.all())
+    return Population(patients[keep], copies[keep], f"all {group_count(copies[keep].sum(), group.name)}", tuple(notes))
 
 
 def reference_population(spec: Spec, by: Sequence[str], ids: Sequence[str], *, one_visit: bool) -> Population:
@@ -113,12 +114,12 @@ def reference_population(spec: Spec, by: Sequence[str], ids: Sequence[str], *, o
         limits.at_most(len(found.frame) * len(visits), limits.ROWS, "pairs of a patient and a visit", mend)
         who, when = np.divmod(np.arange(len(found.frame) * len(visits)), len(visits))
         parts = [part.iloc[rows].reset_index(drop=True) for part, rows in ((found.frame, who), (visits, when))]
-        name = f"{found.name} at {'the stated' if one_visit else 'every'} {spec.time}, whether rated or not"
+        name = f"{found.name}{f' at {every_visit(visits.columns[0])}' * (not one_visit)}, whether rated or not"
         return Population(pd.concat(parts, axis=1), found.weights[who], name, found.notes)
     weights = _counts(spec.source, _count_columns(spec))
     keep = _predictable(spec, spec.source, ids) & (weights > 0)
     unrated = int(keep.sum()) - len(spec.y)
-    name = f"the data's {int(weights[keep].sum()):,} rows" + f", with {unrated:,} that were not fitted" * (unrated > 0)
+    name = f"the data's {int(weights[keep].sum()):,} rows" + f" ({unrated:,} of them not fitted)" * (unrated > 0)
     sizes = np.bincount(spec.codes[spec.unit or 0], spec.weights) if spec.groupings else np.zeros(1)
     uneven = (
         "Groups with more rows count for more. If some dropped out, add rows with a blank rating for what they "

@@ -64,7 +64,7 @@ def choose_measure(spec: Spec, target: Target, scale: Any, cumulative: Any) -> M
     if scale == "ratio":
         measure = Measure(f"Ratios of {event.words}", event.axis, "log", 1, both, lambda x: np.log(event.of(x)), _ratio)
     elif scale == "odds_ratio":
-        measure = Measure(f"Odds ratios of {spec.outcome} > cut", cut, "log", 1, both, _log_odds, _ratio)
+        measure = Measure(f"Odds ratios of higher {spec.outcome}, at each cut,", cut, "log", 1, both, _log_odds, _ratio)
     else:
         words = f"Shifts towards higher {spec.outcome} on the {link.name} scale"
         measure = Measure(words, cut, "identity", 0, both, partial(_latent, link), np.subtract)

@@ -9,22 +9,38 @@ import pandas as pd
 from bayes_ordinal.effects.cells import Cells
 from bayes_ordinal.effects.targets import Target
 from bayes_ordinal.results.delta import DeltaResult
+from bayes_ordinal.results.gee_fit import DROPOUT, GeeFit
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
+from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import setting
 
+BLANK = "A blank is a number that the data do not bound, or a ratio of probabilities that round to 0."
 
-def uncertainty(result: Result, prob: float) -> str:
+
+def uncertainty(result: Result, prob: float, *, ratios: bool = False) -> str:
     if isinstance(result, DeltaResult):
-        return f"{result.engine} estimates with {prob * 100:g}% confidence intervals by the delta method"
-    return f"Posterior means, sds and {prob * 100:g}% credible intervals"
+        robust = "robust " * isinstance(result, GeeFit)
+        return f"{result.engine} estimates with {prob * 100:g}% {robust}confidence intervals by the delta method"
+    return f"Posterior means{' (geometric for ratios)' * ratios}, sds and {prob * 100:g}% credible intervals"
 
 
 def warnings_of(result: Result) -> list[str]:
     """What a reader of any table must know of the fit."""
     left_out = [str(level) for level in result.model.levels if level not in result.spec.levels]
     empty = [f"No row has the level {', '.join(left_out)}, so only the observed levels are shown."] * bool(left_out)
-    return empty + [f"Warning: {problem}" for problem in result.problems]
+    dropout = [DROPOUT] * (isinstance(result, GeeFit) and result.incomplete)
+    return empty + dropout + [f"Warning: {problem}" for problem in result.problems]
+
+
+def beyond_the_data(spec: Spec, values: pd.DataFrame) -> list[str]:
+    """A note for each numeric predictor that is given a value outside its fitted range."""
+    notes = []
+    for name in values.columns.intersection(spec.encoder.predictors).difference(list(spec.encoder.factors)):
+        low, high, asked = spec.data[name].min(), spec.data[name].max(), values[name].astype(float)
+        if len(outside := asked[~asked.between(low, high)]):
+            notes.append(f"{name} = {outside.iloc[0]:g} is an extrapolation: the data run from {low:g} to {high:g}.")
+    return notes
 
 
 def beside(labels: pd.DataFrame, ours: Sequence[str]) -> dict[str, Any]:
@@ -72,9 +88,10 @@ def tidy(
         population += f", split by {' and '.join(split)}"
     if stated := [name for name in cells.labels if name in cells.settings]:
         population += f", with {' and '.join(stated)} set for everyone"
-    blank = "A blank is a number that the data do not bound, or a ratio of probabilities that round to 0."
-    notes = [*notes, *cells.population.notes, *[blank] * bool(np.isnan(numbers["estimate"]).any())]
-    caption = [title, f"Reference population: {population}.", f"{uncertainty(result, prob)}. {setting(result.spec)}"]
+    notes = [*notes, *beyond_the_data(result.spec, cells.labels), *cells.population.notes]
+    notes += [BLANK] * bool(np.isnan(numbers["estimate"]).any())
+    errors = uncertainty(result, prob, ratios=facts["scale"] in ("odds_ratio", "ratio"))
+    caption = [title, f"Reference population: {population}.", f"{errors}. {setting(result.spec)}"]
     return Table(keys | numbers).captioned(
         caption, notes + warnings_of(result), target=target.name, link=result.spec.link.name, engine=result.engine,
         prob=prob, population=population, cells=shown, **facts,

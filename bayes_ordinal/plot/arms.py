@@ -112,6 +112,12 @@ def probabilities(
     return figure
 
 
+def _bar_label(values: pd.Series) -> str:
+    """Words speak for themselves, but a code needs its column's name."""
+    parts = (value if isinstance(value, str) else settings({name: value}) for name, value in values.items())
+    return ": ".join(parts) or "all"
+
+
 def stacked(
     result: Result,
     newdata: Any = None,
@@ -133,10 +139,8 @@ def stacked(
     bars, first, bar = np.unique(cells.position * arms + cells.arm, return_index=True, return_inverse=True)
     widths = np.zeros((len(bars), len(levels)))
     widths[bar, pd.factorize(table["category"])[0]] = table["estimate"]
-    labels = [
-        style.text(f"{cells.positions[position]}{f': {cells.arm_labels[arm]}' * bool(cells.arms)}", 36)
-        for position, arm in zip(cells.position[first], cells.arm[first], strict=True)
-    ]
+    names = [name for name in [cells.across, *cells.arms] if name]
+    labels = [style.text(_bar_label(row), 36) for _, row in table[names].astype(object).iloc[first].iterrows()]
     y = np.arange(len(bars)) + 0.5 * cells.position[first] * bool(cells.arms)
     step = 0.2 + 0.15 * max(label.count("\n") + 1 for label in labels)
     figure, (axes,) = style.panels(size=(5.5 + 0.07 * min(max(map(len, labels)), 36), step * (y[-1] + 1)))
@@ -146,7 +150,7 @@ def stacked(
         shares = [f"{share:.0%}" if share >= 0.06 else "" for share in width]
         axes.bar_label(drawn, shares, label_type="center", color=style.ink_on(colour), fontsize=8)
     axes.set_yticks(y, labels)
-    axes.set_ylabel(style.text(": ".join(filter(None, [cells.across, *cells.arms]))))
+    axes.set_ylabel(style.text(": ".join(names)))
     axes.set(xlim=(0, 1), ylim=(y[-1] + 0.6, -0.6), xlabel="probability")
     style.legend(figure, [Patch(color=colour) for colour in colours], levels, result.spec.outcome)
     style.title(figure, *cells.heading)

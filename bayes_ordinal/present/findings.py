@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from bayes_ordinal.checks.review import Checks, check
-from bayes_ordinal.effects.contrast import contrast
+from bayes_ordinal.effects.contrast import contrast, two_codes
 from bayes_ordinal.effects.population import schedule
 from bayes_ordinal.effects.targets import require_result
 from bayes_ordinal.errors import unknown
@@ -71,6 +71,8 @@ def requests(spec: Spec, contrasts: Contrasts) -> list[dict[str, Any]]:
             raise unknown("option of a contrast named", key, _KEYS)
         if request.get("variable") not in [*spec.encoder.predictors, spec.time or ""]:
             raise unknown("predictor in the formula named", request.get("variable"), spec.encoder.predictors)
+        if "values" not in request and (codes := two_codes(spec, request["variable"])):
+            request["values"] = codes
     return found
 
 

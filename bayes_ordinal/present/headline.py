@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayes_ordinal.effects.contrast import contrast
 from bayes_ordinal.effects.probabilities import probabilities
+from bayes_ordinal.present.describe import quoted
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.spec import Spec
 
@@ -24,26 +25,31 @@ def _event(spec: Spec, cut: int) -> str:
     return f"{spec.outcome} being “{top[0]}”{' or higher' * (len(top) > 1)}"
 
 
-def _share(value: float) -> str:
-    return "under 1%" if value < 0.005 else "over 99%" if value >= 0.995 else f"{value:.0%}"
+def _share(value: float, difference: float) -> str:
+    """Two shares that are close get a decimal, so that they show their difference."""
+    digits = int(0.0005 <= abs(difference) < 0.02)
+    return "under 1%" if value < 0.005 else "over 99%" if value >= 0.995 else f"{value:.{digits}%}"
 
 
-def _points(size: float) -> str:
-    return format(abs(size), ".0f" if size >= 2 else ".1f" if size >= 0.1 else ".1g")
+def _points(size: float, width: float) -> str:
+    """With digits enough to tell apart the ends of an interval of this width."""
+    size = abs(size)
+    if 0 < width < 4:
+        return f"{size:.{min(6, int(np.ceil(-np.log10(width / 4))))}f}" if size >= width / 4 else f"{size:.1g}"
+    return format(size, ".0f" if size >= 2 else ".1f" if size >= 0.1 else ".1g")
 
 
 def _change(row: pd.Series, prob: float) -> str:
     """The difference in percentage points. Its limits are on the side of the word that goes with it."""
-    sign = -1 if row["estimate"] < 0 else 1
-    size, low, high = 100 * abs(row["estimate"]), *sorted(100 * sign * row[["lower", "upper"]])
-    more, less = ("higher", "lower")[::sign]
-    words = f"about {_points(size)} percentage points {more}"
-    if np.isnan(low):
+    values = 100 * row[["estimate", "lower", "upper"]].to_numpy(float)
+    size, low, high = (_points(value, values[2] - values[1]) for value in values)
+    words = f"about {size} percentage points {'lower' if values[0] < 0 else 'higher'}"
+    if np.isnan(values[1]):
         return f"{words}, with no reliable interval"
     interval = f"{prob * 100:g}% {'confidence' if 'p' in row else 'credible'} interval"
-    if low > 0:
-        return f"{words} ({interval} {_points(low)} to {_points(high)})"
-    return f"{words}, but the direction is uncertain ({interval} {_points(-low)} {less} to {_points(high)} {more})"
+    if values[1] > 0 or values[2] < 0:
+        return f"{words} ({interval} {f'{low} to {high}' if values[1] > 0 else f'{high} to {low}'})"
+    return f"{words}, but the direction is uncertain ({interval} {low} lower to {high} higher)"
 
 
 def headline(result: Result, question: Mapping[str, Any], prob: float) -> list[str]:
@@ -65,9 +71,10 @@ def headline(result: Result, question: Mapping[str, Any], prob: float) -> list[s
             sentences.append(f"{opening} is, with one unit more of {variable}, {_change(row, prob)}.")
         else:
             pair = [values[1 + table["contrast"].cat.categories.get_loc(row["contrast"])], values[0]]
-            new, old = (_share(_level(result, {**at, variable: value}, cells, row, cut)) for value in pair)
+            shares = [_level(result, {**at, variable: value}, cells, row, cut) for value in pair]
+            new, old = (_share(share, row["estimate"]) for share in shares)
             sentences.append(
-                f"{opening} is {new} with {variable} = {pair[0]} and {old} with {variable} = {pair[1]}: "
+                f"{opening} is {new} when {variable} is {quoted(pair[0])} and {old} when it is {quoted(pair[1])}: "
                 f"{_change(row, prob)}."
             )
     more = f" The tables have the other {len(rows) - len(sentences):,} comparisons." * (len(rows) > len(sentences))

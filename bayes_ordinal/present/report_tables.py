@@ -61,6 +61,11 @@ def _number(value: float, digits: int = 2) -> str:
     return format(value, form).replace("-", "\N{MINUS SIGN}")
 
 
+def decimals(width: float, usual: int) -> int:
+    """Enough to show two digits of an interval's width."""
+    return int(np.clip(1 - np.floor(np.log10(width)), usual, 6)) if 0 < width < np.inf else usual
+
+
 def _chance(value: float) -> str:
     return "< 0.001" if value < 0.001 else "> 0.999" if value > 0.999 else _number(value, 3)
 
@@ -70,9 +75,7 @@ def _estimates(table: pd.DataFrame, prefix: str = "") -> list[Cell]:
     scale, cells = table.attrs.get("scale"), []
     names = [prefix, f"{prefix}_lower", f"{prefix}_upper"] if prefix else ["estimate", "lower", "upper"]
     for row in table[names].to_numpy(float)[:MOST_ROWS] * (100 if scale in ("probability", "difference") else 1):
-        usual = 1 if scale in ("probability", "difference") else 2
-        width = row[2] - row[1]
-        digits = int(np.clip(1 - np.floor(np.log10(width)), usual, 6)) if 0 < width < np.inf else usual
+        digits = decimals(row[2] - row[1], 1 if scale in ("probability", "difference") else 2)
         estimate, lower, upper = (f"{v:.1f}" if scale == "probability" and v == v else _number(v, digits) for v in row)
         cells.append(Cell(estimate, "" if np.isnan(row[1:]).all() else f"{lower} to {upper}"))
     return cells

@@ -14,6 +14,21 @@ _DEFAULT_SCALES = {
     "sd": "slopes per sd of their column",
     "cor": "with slopes centred",
 }
+# Column names that read as a noun in a sentence, unlike `id` or `SqrtWeek`.
+_UNITS = "animal centre clinic cluster group hospital judge participant patient rater respondent school site subject"
+_PLURALS = {name: f"{name}s" for name in _UNITS.split()} | {"child": "children", "person": "people"}
+_TIMES = ("day", "month", "occasion", "period", "session", "time", "visit", "wave", "week", "year")
+
+
+def group_count(count: float, name: str) -> str:
+    """Such as "60 patients", or "437 groups (id)" where the column's name is no noun."""
+    if count != 1 and name.casefold() in _PLURALS:
+        return f"{int(count):,} {_PLURALS[name.casefold()]}"
+    return f"{int(count):,} group{'s' * int(count != 1)} ({name})"
+
+
+def every_visit(time: str) -> str:
+    return f"every {time}" if time.casefold() in _TIMES else f"every value of {time}"
 
 
 def level_order(spec: Spec) -> str:
@@ -21,12 +36,14 @@ def level_order(spec: Spec) -> str:
 
 
 def references(spec: Spec) -> str:
-    return ", ".join(f"{name} = {level}" for name, level in spec.references.items()) or "none"
+    return ", ".join(f"{name} = {level}" for name, level in spec.references.items()) or "no factors"
 
 
 def setting(spec: Spec) -> str:
     """What every table states: the level order, the link and the reference levels."""
-    return f"{spec.outcome}: {level_order(spec)}; {spec.link.name} link; reference levels: {references(spec)}"
+    # "reference levels: none" would read as a level of many outcomes.
+    factors = f"; reference levels: {references(spec)}" * bool(spec.references)
+    return f"{spec.outcome}: {level_order(spec)}; {spec.link.name} link{factors}"
 
 
 def equation(spec: Spec) -> str:
@@ -65,7 +82,7 @@ def prior_lines(spec: Spec) -> list[str]:
 
 def facts(spec: Spec) -> dict[str, list[str]]:
     """All that a printed model says, as lines under a heading."""
-    counts = ", ".join(f"{level} {int(count):,}" for level, count in zip(spec.levels, spec.counts, strict=True))
+    counts = ", ".join(f"{level}: {int(count):,}" for level, count in zip(spec.levels, spec.counts, strict=True))
     visits = (
         ""
         if spec.time is None
@@ -73,7 +90,7 @@ def facts(spec: Spec) -> dict[str, list[str]]:
     )
     options = spec.options
     groups = [
-        f"{int(spec.group_copies(place).sum()):,} of {group.name}, with normal effects: {', '.join(group.effects)}"
+        f"{group_count(spec.group_copies(place).sum(), group.name)}, with normal effects: {', '.join(group.effects)}"
         for place, group in enumerate(spec.groupings)
     ]
     empty = [f"No row has the level {listing(empty_levels(spec))}."] if empty_levels(spec) else []
