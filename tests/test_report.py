@@ -12,6 +12,7 @@ from scipy.special import expit
 
 import bayes_ordinal as bo
 from bayes_ordinal.present import report_pictures
+from bayes_ordinal.present.findings import gather
 from bayes_ordinal.present.headline import headline
 
 LEVELS = ["<script>alert(1)</script>", "=1+1", "$5 to $10", "a/b"]
@@ -194,3 +195,11 @@ def test_a_narrow_interval_keeps_its_ends_apart():
 def test_arms_coded_far_apart_are_compared_with_each_other(page):
     result = bo.wald(bo.Model("pain ~ dose", pain().assign(dose=lambda d: 50 * d["treatment"].cat.codes)))
     assert "When dose is 50 rather than 0" in words(page(result).main)
+
+
+def test_its_probabilities_differ_by_the_adjusted_effect():
+    data = pain().assign(age=lambda d: 3 * d["treatment"].cat.codes + d["pain"].cat.codes + d.index % 5)
+    result = bo.wald(bo.Model("pain ~ treatment + age", data))
+    control, treated = gather(result).tables()["probabilities-population"]["estimate"].to_numpy().reshape(2, 4)
+    effect = bo.contrast(result, "treatment", target="population", scale="difference")
+    np.testing.assert_allclose(treated - control, effect["estimate"], atol=1e-8)

@@ -99,7 +99,8 @@ def probabilities(
             axes.vlines(where, part["lower"], part["upper"], color=colour, linewidth=1.2)
             lines += axes.plot(where, part["estimate"], color=colour, marker=marker, ms=4.5, ls="-" if joined else "")
         level = spec.levels[index]
-        heading = wording.format(level) if isinstance(level, str) else f"{spec.outcome} {wording.format(level)}"
+        named = "" if isinstance(level, str) else f"{spec.outcome} " if cumulative else f"{spec.outcome} = "
+        heading = named + wording.format(level)
         axes.set_title(style.text(heading), fontsize=10)
         axes.set_xlabel(style.text(cells.across) if cells.across and axes.get_xticklabels() else "")
         axes.grid(axis="y", color="#eeeeee")

@@ -22,7 +22,7 @@ from bayes_ordinal.spec.levels import match_levels
 
 _MOST_PATIENTS = 200
 _QUANTILES = 25
-_POINTS = 15
+_POINTS = 41
 
 
 def _cut(levels: Sequence, above: Any) -> int:

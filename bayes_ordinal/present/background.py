@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bayes_ordinal.effects.heterogeneity import heterogeneity
+from bayes_ordinal.effects.population import schedule
 from bayes_ordinal.effects.probabilities import probabilities
+from bayes_ordinal.effects.products import refuse_products
 from bayes_ordinal.effects.side_by_side import side_by_side
 from bayes_ordinal.errors import FitWarning, InputError
 from bayes_ordinal.results.result import Result
@@ -17,9 +19,10 @@ _MOST_ARMS = 8
 
 
 class Background(NamedTuple):
-    """`by` splits the probabilities. `omitted` has, by section of the report, the reasons for what is lacking."""
+    """`by` splits the ratings, and `cells` has the probabilities' by= and at=. `omitted` has reasons by section."""
 
     by: list[str]
+    cells: dict[str, Any]
     probabilities: dict[str, Table]
     spread: Table | None
     comparison: Table | None
@@ -49,6 +52,18 @@ def _split(spec: Spec, variables: list[str]) -> list[str]:
     return [variables[0], *(name for name in usual if name == spec.time)]
 
 
+def _cells(spec: Spec, by: list[str]) -> dict[str, Any]:
+    """Everyone is given each arm, as in a contrast, so that the probabilities differ by just the stated effect."""
+    from bayes_ordinal.plot.axis import held_values
+
+    arms = [name for name in by if name not in schedule(spec)]
+    try:
+        refuse_products(spec, arms)
+    except InputError:
+        arms = []
+    return {"by": [name for name in by if name not in arms], "at": {name: held_values(spec, name) for name in arms}}
+
+
 def _comparison(result: Result, prob: float, reasons: list[str]) -> Table | None:
     from bayes_ordinal.engines.gee import gee
     from bayes_ordinal.engines.wald import wald
@@ -66,7 +81,8 @@ def _comparison(result: Result, prob: float, reasons: list[str]) -> Table | None
 
 def background(result: Result, variables: list[str], prob: float) -> Background:
     by, shares, omitted = _split(result.spec, variables), {}, {"effects": list[str](), "comparison": list[str]()}
+    cells = _cells(result.spec, by)
     with or_omitted(omitted["effects"], "The table of probabilities"):
-        shares = {target: probabilities(result, target=target, by=by, prob=prob) for target in targets_of(result)}
+        shares = {target: probabilities(result, target=target, prob=prob, **cells) for target in targets_of(result)}
     spread = heterogeneity(result, prob=prob) if result.spec.groupings and result.engine != "GEE" else None
-    return Background(by, shares, spread, _comparison(result, prob, omitted["comparison"]), omitted)
+    return Background(by, cells, shares, spread, _comparison(result, prob, omitted["comparison"]), omitted)

@@ -71,7 +71,7 @@ def requests(spec: Spec, contrasts: Contrasts) -> list[dict[str, Any]]:
             raise unknown("option of a contrast named", key, _KEYS)
         if request.get("variable") not in [*spec.encoder.predictors, spec.time or ""]:
             raise unknown("predictor in the formula named", request.get("variable"), spec.encoder.predictors)
-        if "values" not in request and (codes := two_codes(spec, request["variable"])):
+        if "values" not in request and (codes := two_codes(spec, str(request["variable"]))):
             request["values"] = codes
     return found
 

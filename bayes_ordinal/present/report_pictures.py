@@ -40,7 +40,7 @@ _WORDS = {
 def _wanted(findings: Findings) -> Iterator[tuple[str, Callable[[], Any]]]:
     """The name of each picture that suits this result, and what draws it."""
     result, spec, comparison = findings.result, findings.result.spec, findings.background.comparison
-    yield "stacked", partial(plot.stacked, result, target="population", by=findings.background.by)
+    yield "stacked", partial(plot.stacked, result, target="population", **findings.background.cells)
     yield "observed", partial(plot.observed, result, by=findings.background.by)
     if comparison is not None:
         names = list(comparison["parameter"].unique()[:_MOST_COEFFICIENTS])
