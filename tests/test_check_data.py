@@ -118,3 +118,9 @@ def test_no_patient_id_is_given_away(leaving, size):
     checks = bo.check(bo.wald(bo.Model(FORMULA, data.set_index(data.patient.rename(None)), time="visit")))
     assert checks.table.loc["rows", "status"] == "warn"
     assert "secret" not in repr(checks) + checks._repr_html_()
+
+
+def test_a_thin_level_keeps_its_apostrophe():
+    data = pd.DataFrame({"y": ["none"] * 9 + ["can't bear it"] * 2})
+    table = bo.check(bo.Model("y ~ 1", data, levels=["none", "can't bear it"])).table
+    assert "empty: can't bear it (2)." in table.loc["sparse_cells", "finding"]

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayes_ordinal.checks.quarters import MOST_VALUES, quarters
 from bayes_ordinal.spec.levels import as_factor, is_numeric
 from bayes_ordinal.spec.spec import Spec
 
-_MOST_VALUES = 12
 _MOST_CELLS = 400
 
 
@@ -26,16 +26,15 @@ class Cells(NamedTuple):
 def _bands(spec: Spec, name: str) -> tuple[np.ndarray, list[str]]:
     """Codes and labels: a variable's own values, or its quarters."""
     column = spec.data[name]
-    if name in spec.encoder.factors or not is_numeric(column) or column.nunique() <= _MOST_VALUES:
+    if name in spec.encoder.factors or not is_numeric(column) or column.nunique() <= MOST_VALUES:
         factor = as_factor(column)
         labels = [
             f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}" for value in factor.categories
         ]
         return factor.codes.astype(int), labels
-    values = column.to_numpy(float, na_value=np.nan)
-    edges = np.unique(np.nanquantile(values, [0.25, 0.5, 0.75]))
-    labels = [f"{name} <= {edges[0]:.4g}", *(f"{a:.4g} < {name} <= {b:.4g}" for a, b in pairwise(edges))]
-    return np.where(np.isnan(values), -1, np.searchsorted(edges, values)), [*labels, f"{name} > {edges[-1]:.4g}"]
+    codes, tops = quarters(column, digits=4)
+    between = [f"{low} < {name} <= {high}" for low, high in pairwise(tops)]
+    return codes, [f"{name} <= {tops[0]}", *between, f"{name} > {tops[-1]}"]
 
 
 def predictor_cells(spec: Spec) -> Cells:

@@ -10,7 +10,6 @@ import xarray as xr
 from arviz_stats import compare as compare_elpds
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
-from scipy.special import logsumexp
 
 from bayes_ordinal.checks.cross_validation_folds import (
     Folds,
@@ -22,11 +21,13 @@ from bayes_ordinal.checks.cross_validation_folds import (
     without,
 )
 from bayes_ordinal.checks.cross_validation_likelihood import held_out
-from bayes_ordinal.engines.nuts import sample, whole_number
+from bayes_ordinal.engines.nuts import sample
 from bayes_ordinal.errors import FitWarning, InputError, listing
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.guards import require_fit
 from bayes_ordinal.results.table import Table
+from bayes_ordinal.spec.arguments import whole_number
 
 _LEAST_DRAWS = 100
 # Draws times units that are held at once.
@@ -52,24 +53,28 @@ def _question(by: str | None) -> str:
 
 
 def _posterior(fit: Any) -> Fit:
-    if not isinstance(fit, Fit):
-        raise InputError(
-            f"Cross-validation takes the result of model.fit(), not {type(fit).__name__}. "
-            "For Wald results, use .aic or bo.likelihood_ratio."
-        )
+    require_fit(fit, "Cross-validation", "For Wald results, use .aic or bo.likelihood_ratio.")
     if len(fit.parameters.thresholds) < _LEAST_DRAWS:
         raise InputError(f"Cross-validation needs at least {_LEAST_DRAWS} draws. Fit again with draws=1000.")
     return fit
 
 
+def _log_sum_exp(values: np.ndarray) -> np.ndarray:
+    """Along the last axis. SciPy's, which `array_stats.loo` calls unit by unit, takes longer than the smoothing."""
+    top = values.max(axis=-1)
+    return top + np.log(np.exp(values - top[..., None]).sum(axis=-1))
+
+
 def _smoothed(fit: Fit, folds: Folds, units: np.ndarray) -> np.ndarray:
-    """ArviZ's elpd, Pareto k and effective number of parameters, each by unit."""
+    """By unit: the elpd under ArviZ's smoothed weights, their Pareto k, and the log of the mean likelihood."""
     loglik = held_out(fit, fit.spec, folds, units)
     # ArviZ cannot fit a tail of ties, which a rating with probability 1 to the last digit would give.
     loglik += np.linspace(0, 1e-9, len(loglik))[:, None]
     r_eff = float(np.clip(np.nan_to_num(fit.ess_bulk).mean() / len(loglik), 0.05, 1))
+    by_unit = np.ascontiguousarray(loglik.T)
     with np.errstate(all="ignore"):
-        return np.array(array_stats.loo(np.ascontiguousarray(loglik.T)[:, None], r_eff=r_eff))
+        log_weights, k = array_stats.psislw(by_unit, r_eff=r_eff)
+        return np.array([_log_sum_exp(by_unit + log_weights), k, _log_sum_exp(by_unit) - np.log(len(loglik))])
 
 
 def _refitted(fit: Fit, folds: Folds, unit: int) -> tuple[float, int]:
@@ -78,19 +83,21 @@ def _refitted(fit: Fit, folds: Folds, unit: int) -> tuple[float, int]:
     seed = fit.sampling.seed + 1 + unit
     again = sample(model, draws=draws, chains=chains, seed=seed, progress=False, method="auto", target_accept=None)
     loglik = held_out(again, fit.spec, folds, np.array([unit]))
-    return float(logsumexp(loglik, b=1 / len(loglik))), again.divergences
+    return float(_log_sum_exp(loglik[:, 0]) - np.log(len(loglik))), again.divergences
 
 
 def _cross_validate(fit: Fit, folds: Folds, by: str | None, refit: int, name: str, call: str) -> Loo:
     """`name` and `call` tell the user, in a warning, which fit is meant and how to ask again."""
+    refit = whole_number(refit, "refit", 0)
     units, kinds = distinct_units(fit.spec, folds)
     draws = len(fit.parameters.thresholds)
     size = max(1, _CHUNK // draws)
-    elpd, k, p = np.hstack([_smoothed(fit, folds, units[start : start + size]) for start in range(0, len(units), size)])
-    good_k, lppd = min(1 - 1 / np.log10(draws), 0.7), elpd + p
+    chunks = [units[start : start + size] for start in range(0, len(units), size)]
+    elpd, k, lppd = np.hstack([_smoothed(fit, folds, chunk) for chunk in chunks])
+    good_k = min(1 - 1 / np.log10(draws), 0.7)
     k[np.isnan(k)] = np.inf
     high, exact, divergences = np.flatnonzero(k > good_k), np.zeros(len(units), bool), 0
-    if len(high) > whole_number(refit, "refit", 0):
+    if len(high) > refit:
         warnings.warn(
             f"The elpd of {name} is unreliable, and probably too high: Pareto k is above {good_k:.2f} in "
             f"{len(high):,} of the cases left out. To refit the model without each, call "

@@ -13,11 +13,10 @@ from scipy.stats import qmc
 from bayes_ordinal.checks.cross_validation_folds import Folds, same_partition
 from bayes_ordinal.core.blocks import arrange
 from bayes_ordinal.core.integrate import integrate
-from bayes_ordinal.core.links import Link
 from bayes_ordinal.core.threads import thread_map
 from bayes_ordinal.results.fit import Fit
-from bayes_ordinal.results.group_effects import Known, Slots
-from bayes_ordinal.spec.predictor import bounds, group_shift
+from bayes_ordinal.results.group_effects import Known, Slots, leaving_out, of_sets
+from bayes_ordinal.results.ratings import row_loglik
 from bayes_ordinal.spec.spec import Spec
 
 # Integrating costs a whole group's rows for each unit. Where a unit is a smaller share of its group than one in this
@@ -26,12 +25,6 @@ _MOST_WORK = 16
 _CELLS = 2**16
 # How much wider than their posterior the points for a unit's own sampled effects are spread.
 _WIDER = 1.3
-
-
-def row_loglik(link: Link, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """log(F(upper) - F(lower)), from the tail in which nothing cancels."""
-    mass = np.where(lower + upper > 0, link.tail(lower) - link.tail(upper), link.cdf(upper) - link.cdf(lower))
-    return np.log(np.maximum(mass, 1e-300))
 
 
 def _totals(values: np.ndarray, places: np.ndarray, count: int) -> sparse.csr_array:
@@ -51,8 +44,8 @@ def _conditional(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects:
     totals = _totals(folds.weights[rows], np.searchsorted(units, folds.unit[rows]), len(units))
 
     def run(draws: slice) -> np.ndarray:
-        shift = group_shift(design, codes, [None if u is None else u[draws] for u in effects])
-        return row_loglik(spec.link, *bounds(fit.parameters.take(draws), design, spec.y[rows], shift)) @ totals
+        parameters = fit.parameters.take(draws)
+        return row_loglik(spec.link, parameters, design, codes, of_sets(effects, draws), spec.y[rows]) @ totals
 
     return _by_draws(fit, max(1, _CELLS // len(rows)), run)
 
@@ -76,7 +69,7 @@ def _integrated(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects: 
     blocks = arrange(owner[weights > 0], weights[weights > 0], np.ones(len(leaving)))
     slots = Slots(spec, replace(blocks, rows=rows[weights > 0][blocks.rows]))
     totals = _totals(folds.copies[pieces], np.searchsorted(units, folds.unit[pieces]), len(units))
-    known = [None if other == place else u for other, u in enumerate(effects)]
+    known = leaving_out(effects, place)
     # Sampling needs only differences between draws to be right, so it can do with fewer nodes than this.
     nodes = (fit.sampling.nodes or 21) + (6 if len(spec.groupings[place].effects) == 1 else 2)
 

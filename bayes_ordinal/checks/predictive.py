@@ -1,6 +1,6 @@
 """Observed shares of each category against those of replicated data sets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,17 +8,23 @@ import pandas as pd
 
 from bayes_ordinal.checks.history import visit_codes
 from bayes_ordinal.checks.predictive_cells import cells_of, count_ratings, observed_counts
-from bayes_ordinal.checks.replicates import given_earlier, new_patients, same_patients, unweighted
-from bayes_ordinal.engines.nuts import whole_number
+from bayes_ordinal.checks.replicates import (
+    generator,
+    given_earlier,
+    new_patients,
+    prior_ratings,
+    rows_of_ratings,
+    same_patients,
+)
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.guards import spec_of
 from bayes_ordinal.results.result import Result, tails
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.simulation.prior import draw_prior
-from bayes_ordinal.simulation.simulate import Simulator
 from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.layout import Parameters
+from bayes_ordinal.spec.arguments import whole_number
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import setting
 
@@ -32,23 +38,6 @@ _OWN_COLUMNS = ("patients", "category", "cut", "n", "observed", "estimate", "std
 _MOST_COUNTS = 50_000_000
 
 
-def spec_of(source: Any, function: str) -> Spec:
-    """The Spec of a model or of a result."""
-    if not isinstance(source, Model | Result):
-        raise InputError(f"{function} takes a Model or a result such as model.fit(), not {type(source).__name__}.")
-    return source.spec
-
-
-def generator(seed: int) -> np.random.Generator:
-    """A stream apart from the one that simulated data or a fit with the same seed used."""
-    return np.random.default_rng(np.random.SeedSequence(whole_number(seed, "seed", 0), spawn_key=(2,)))
-
-
-def rows_of_ratings(spec: Spec) -> np.ndarray:
-    """For each rating of a replicate, its place among the rows used."""
-    return np.searchsorted(spec.used, unweighted(spec).used)
-
-
 def fair_kind(spec: Spec) -> str:
     """New patients never leave, so where visits were missed, even a correct model would differ from them."""
     if spec.unit is None:
@@ -57,13 +46,6 @@ def fair_kind(spec: Spec) -> str:
     seen = len(np.unique(patients * (visits.max() + 2) + visits))
     complete = seen == len(np.unique(patients)) * len(np.unique(visits)) and not spec.source[spec.outcome].hasnans
     return "new" if complete else "followed"
-
-
-def prior_ratings(spec: Spec, parameters: Parameters, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """A replicate for each set of parameters, with new effects for every grouping."""
-    long = unweighted(spec)
-    for place in range(len(parameters.thresholds)):
-        yield Simulator(spec.link, parameters.take([place]), long.design, long.codes).draw(rng).y[None]
 
 
 def _kinds(source: Model | Result, patients: Any) -> list[str]:

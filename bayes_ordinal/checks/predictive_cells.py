@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayes_ordinal.checks.quarters import MOST_VALUES, quarters
+from bayes_ordinal.checks.rows import MOST_VISITS
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.spec.levels import as_factor, is_numeric
 from bayes_ordinal.spec.spec import Spec
-
-# A number with more values than this is split at its quartiles. Visits may be more.
-_MOST_VALUES, _MOST_VISITS = 12, 30
 
 
 class Cells(NamedTuple):
@@ -37,14 +36,10 @@ def _column(spec: Spec, key: Any) -> pd.Series:
 
 def _classes(spec: Spec, column: pd.Series) -> pd.Categorical:
     named = {*spec.references, *(name for group in spec.groupings for name in group.columns)}
-    most = _MOST_VISITS if column.name == spec.time else _MOST_VALUES
+    most = MOST_VISITS if column.name == spec.time else MOST_VALUES
     if is_numeric(column) and column.name not in named and column.nunique() > most:
-        values = column.astype(float)
-        edges = np.unique(values.quantile([0.25, 0.5, 0.75], interpolation="lower"))
-        digits = next(n for n in range(3, 18) if len({f"{edge:.{n}g}" for edge in edges}) == len(edges))
-        ends = [f"{edge:.{digits}g}" for edge in edges]
-        labels = [f"up to {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"over {ends[-1]}"]
-        codes = np.where(values.isna(), -1, np.searchsorted(edges, values))
+        codes, tops = quarters(column, digits=3)
+        labels = [f"up to {tops[0]}", *(f"{low} to {high}" for low, high in pairwise(tops)), f"over {tops[-1]}"]
         classes = pd.Categorical.from_codes(codes, labels).remove_unused_categories()
     else:
         classes = as_factor(column)

@@ -7,34 +7,20 @@ import numpy as np
 import xarray as xr
 
 from bayes_ordinal.checks.cross_validation_folds import column_folds, unit_ids
-from bayes_ordinal.checks.cross_validation_likelihood import held_out, row_loglik
-from bayes_ordinal.checks.predictive import generator, prior_ratings
-from bayes_ordinal.checks.replicates import _rate, thinned, unweighted
-from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.checks.cross_validation_likelihood import held_out
+from bayes_ordinal.checks.replicates import generator, prior_ratings, unweighted, with_own_effects
+from bayes_ordinal.errors import unknown
 from bayes_ordinal.results.fit import Fit
-from bayes_ordinal.results.group_effects import draw_group_effects
-from bayes_ordinal.results.result import Effects, Result
+from bayes_ordinal.results.guards import require_fit
+from bayes_ordinal.results.ratings import draw_ratings, row_loglik
 from bayes_ordinal.simulation.prior import draw_prior, log_prior
 from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.layout import Parameters, variable_name
-from bayes_ordinal.spec.predictor import bounds, group_shift
+from bayes_ordinal.spec.layout import variable_name
 from bayes_ordinal.spec.scaling import cor_block, sd_block
 
 GROUPS = ("posterior_predictive", "log_likelihood", "log_prior", "prior", "prior_predictive")
 _MOST_VALUES = 100_000_000
 _CHUNK = 2**20
-
-
-def with_own_effects(result: Result, count: int, rng: np.random.Generator) -> tuple[Parameters, Effects]:
-    """`count` sets of parameters, with a draw of the effects of each group of `unweighted(result.spec)`."""
-    spec, (parameters, known) = unweighted(result.spec), thinned(result, count)
-    effects: list = list(known)
-    if spec.integrated is not None:
-        seed = int(rng.integers(2**63))
-        effects[spec.integrated] = draw_group_effects(spec, parameters, known, seed, np.arange(count))
-    elif spec.unit is not None:
-        effects[spec.unit] = effects[spec.unit].repeat(result.spec.group_copies(spec.unit).astype(int), axis=1)
-    return parameters, tuple(effects)
 
 
 def _log_priors(fit: Fit) -> dict[str, np.ndarray]:
@@ -63,8 +49,7 @@ def to_arviz(fit: Fit, groups: str | Sequence[str] = GROUPS, *, by: str | None =
     >>> bo.to_arviz(fit, "log_likelihood")["log_likelihood"]["pain"].shape
     (4, 1000, 180)
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"to_arviz takes the result of model.fit(), not {type(fit).__name__}.")
+    require_fit(fit, "to_arviz")
     wanted = list(groups) if isinstance(groups, list | tuple | set) else [groups]
     for group in wanted:
         if group not in GROUPS:
@@ -92,11 +77,11 @@ def to_arviz(fit: Fit, groups: str | Sequence[str] = GROUPS, *, by: str | None =
         runs = np.array_split(np.arange(count), min(count, 1 + count * len(spec.y) * len(spec.levels) // _CHUNK))
         sets = [(fit.parameters.take(run), [u[run[0] : run[-1] + 1] for u in effects]) for run in runs]
     if "posterior_predictive" in wanted:
-        ratings = np.concatenate([_rate(spec, *one, rng).astype(np.int8) for one in sets])
-        fill("posterior_predictive", {outcome: (ratings, rows)})
+        drawn = (draw_ratings(spec.link, one, spec.design, spec.codes, u, rng) for one, u in sets)
+        fill("posterior_predictive", {outcome: (np.concatenate([y.astype(np.int8) for y in drawn]), rows)})
     if "log_likelihood" in wanted and folds is None:
-        around = (bounds(one, spec.design, spec.y, group_shift(spec.design, spec.codes, u)) for one, u in sets)
-        fill("log_likelihood", {outcome: (np.concatenate([row_loglik(spec.link, *pair) for pair in around]), rows)})
+        loglik = np.concatenate([row_loglik(spec.link, one, spec.design, spec.codes, u, spec.y) for one, u in sets])
+        fill("log_likelihood", {outcome: (loglik, rows)})
     elif "log_likelihood" in wanted and folds is not None:
         loglik = held_out(fit, fit.spec, folds, np.arange(len(folds.labels))).repeat(folds.repeats, axis=1)
         labels = {folds.name.replace("/", "_"): folds.labels.repeat(folds.repeats).to_numpy()}

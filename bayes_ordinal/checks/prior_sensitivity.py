@@ -7,7 +7,7 @@ from bayes_ordinal.checks.replicates import thinned
 from bayes_ordinal.checks.verdict import Verdict, judged, skipped
 from bayes_ordinal.errors import listing
 from bayes_ordinal.results.fit import Fit
-from bayes_ordinal.results.group_effects import integrate_groups
+from bayes_ordinal.results.group_effects import integrate_groups, of_sets
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.wald_fit import WaldFit
 from bayes_ordinal.simulation.prior import log_prior
@@ -44,7 +44,7 @@ def _of_posterior(fit: Fit) -> tuple[Weighed, Weighed]:
     (parameters, known), size = thinned(fit, count), max(1, _CHUNK // len(spec.y))
     copies = spec.frequency if spec.integrated is None else spec.group_copies(spec.integrated)
     loglik = [
-        integrate_groups(spec, parameters.take(sets), [u if u is None else u[sets] for u in known], nodes)[0] @ copies
+        integrate_groups(spec, parameters.take(sets), of_sets(known, sets), nodes)[0] @ copies
         for sets in (slice(start, start + size) for start in range(0, count, size))
     ]
     return (
@@ -71,8 +71,10 @@ def _looser(spec: Spec, names: list[str]) -> dict[str, str]:
     for columns, values in ((fixed[~encoder.is_nominal], design.x), (fixed[encoder.is_nominal], design.nominal)):
         for column, sd in zip(map(str, columns), [] if values is None else values.std(axis=0), strict=True):
             per_cut = any(f"{column} at {cut}" in names for cut in spec.layout.cuts)
-            wider |= {column: ("beta", sd)} if per_cut or column in names else {}
-            wider |= {f"nominal({column})": ("nominal", sd)} if per_cut else {}
+            if per_cut or column in names:
+                wider[column] = ("beta", sd)
+            if per_cut:
+                wider[f"nominal({column})"] = ("nominal", sd)
     for place, column in enumerate(encoder.scale.names):
         if (name := f"log_scale({column})") in names:
             wider[name] = ("log_scale", design.scale[:, place].std())

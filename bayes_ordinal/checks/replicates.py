@@ -13,18 +13,25 @@ import pandas as pd
 from bayes_ordinal.checks.history import chances_given_earlier, node_count
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.results.fit import Fit
-from bayes_ordinal.results.group_effects import Known, draw_group_effects
-from bayes_ordinal.results.result import Result
+from bayes_ordinal.results.group_effects import Known, draw_group_effects, leaving_out, of_sets
+from bayes_ordinal.results.ratings import draw_codes, draw_ratings
+from bayes_ordinal.results.result import Effects, Result
 from bayes_ordinal.results.wald_fit import WaldFit
+from bayes_ordinal.simulation.simulate import Simulator
 from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.arguments import whole_number
 from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.predictor import cuts, group_shift
 from bayes_ordinal.spec.spec import Spec
 
 _MOST_RATINGS = 5_000_000
 _CHUNK = 2**21
 # Each set of parameters costs `given_earlier` a pass over rows, nodes and categories; sets are reused beyond this.
 _PASSES, _FEWEST_SETS, _MOST_SETS = 2**26, 20, 200
+
+
+def generator(seed: int) -> np.random.Generator:
+    """A stream apart from the one that simulated data or a fit with the same seed used."""
+    return np.random.default_rng(np.random.SeedSequence(whole_number(seed, "seed", 0), spawn_key=(2,)))
 
 
 def unweighted(spec: Spec) -> Spec:
@@ -44,6 +51,11 @@ def unweighted(spec: Spec) -> Spec:
     return replace(long, codes=tuple(codes), encoder=replace(spec.encoder, groupings=tuple(groupings)))
 
 
+def rows_of_ratings(spec: Spec) -> np.ndarray:
+    """For each rating of a replicate, its place among the rows used."""
+    return np.searchsorted(spec.used, unweighted(spec).used)
+
+
 def thinned(result: Result, count: int) -> tuple[Parameters, Known]:
     """`count` sets of parameters, with the effects of each grouping that is not integrated out."""
     spec = result.spec
@@ -61,35 +73,35 @@ def thinned(result: Result, count: int) -> tuple[Parameters, Known]:
     return result.parameters.take(np.zeros(count, int)), known
 
 
-def _some(known: Known, sets: slice) -> list[np.ndarray | None]:
-    return [None if u is None else u[sets] for u in known]
-
-
 def _chunks(spec: Spec, result: Result, count: int) -> Iterator[tuple[Parameters, list]]:
     (parameters, known), size = thinned(result, count), max(1, _CHUNK // (len(spec.y) * len(spec.levels)))
     for start in range(0, count, size):
-        yield parameters.take(slice(start, start + size)), _some(known, slice(start, start + size))
+        yield parameters.take(slice(start, start + size)), of_sets(known, slice(start, start + size))
 
 
-def _draw(cumulative: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    return (rng.random((count, cumulative.shape[-2], 1)) > cumulative).sum(axis=-1)
+def _own_effects(result: Result, spec: Spec, parameters: Parameters, known: Known, rng: np.random.Generator) -> Effects:
+    """`known`, completed for each patient of the unweighted `spec`."""
+    effects: list = list(known)
+    if spec.integrated is not None:
+        sets, seed = np.arange(len(parameters.thresholds)), int(rng.integers(2**63))
+        effects[spec.integrated] = draw_group_effects(spec, parameters, known, seed, sets)
+    elif spec.unit is not None:
+        effects[spec.unit] = effects[spec.unit].repeat(result.spec.group_copies(spec.unit).astype(int), axis=1)
+    return tuple(effects)
 
 
-def _rate(spec: Spec, parameters: Parameters, effects: Known, rng: np.random.Generator) -> np.ndarray:
-    arguments = cuts(parameters, spec.design, group_shift(spec.design, spec.codes, effects))
-    return _draw(spec.link.cdf(arguments), len(arguments), rng)
+def with_own_effects(result: Result, count: int, rng: np.random.Generator) -> tuple[Parameters, Effects]:
+    """`count` sets of parameters, with a draw of the effects of each group of `unweighted(result.spec)`."""
+    parameters, known = thinned(result, count)
+    return parameters, _own_effects(result, unweighted(result.spec), parameters, known, rng)
 
 
 def same_patients(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Each patient keeps an effect drawn given all of their own ratings."""
     spec = unweighted(result.spec)
-    for parameters, effects in _chunks(spec, result, count):
-        if spec.integrated is not None:
-            sets, seed = np.arange(len(parameters.thresholds)), int(rng.integers(2**63))
-            effects[spec.integrated] = draw_group_effects(spec, parameters, effects, seed, sets)
-        elif spec.unit is not None:
-            effects[spec.unit] = effects[spec.unit].repeat(result.spec.group_copies(spec.unit).astype(int), axis=1)
-        yield _rate(spec, parameters, effects, rng)
+    for parameters, known in _chunks(spec, result, count):
+        effects = _own_effects(result, spec, parameters, known, rng)
+        yield draw_ratings(spec.link, parameters, spec.design, spec.codes, effects, rng)
 
 
 def new_patients(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -100,7 +112,7 @@ def new_patients(result: Result, count: int, rng: np.random.Generator) -> Iterat
             root = parameters.roots[spec.unit]
             v = rng.standard_normal((len(root), len(spec.groupings[spec.unit].labels), root.shape[-1]))
             effects[spec.unit] = v @ root.mT
-        yield _rate(spec, parameters, effects, rng)
+        yield draw_ratings(spec.link, parameters, spec.design, spec.codes, effects, rng)
 
 
 def given_earlier(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -109,9 +121,16 @@ def given_earlier(result: Result, count: int, rng: np.random.Generator) -> Itera
     values = len(spec.y) * len(spec.levels)
     sets = min(count, np.clip(_PASSES // (values * node_count(spec)), _FEWEST_SETS, _MOST_SETS))
     parameters, known = thinned(result, sets if isinstance(result, Fit) else 1)
-    known = [None if place == spec.unit else u for place, u in enumerate(known)]
+    known = leaving_out(known, spec.unit)
     for place, share in enumerate(np.array_split(np.arange(count), len(parameters.thresholds))):
         one = slice(place, place + 1)
-        cumulative = chances_given_earlier(spec, parameters.take(one), _some(known, one)).cumsum(axis=1)[:, :-1]
+        cumulative = chances_given_earlier(spec, parameters.take(one), of_sets(known, one)).cumsum(axis=1)[:, :-1]
         for chunk in np.array_split(share, min(len(share), 1 + len(share) * values // _CHUNK)):
-            yield _draw(cumulative, len(chunk), rng)
+            yield draw_codes(np.broadcast_to(cumulative, (len(chunk), *cumulative.shape)), rng)
+
+
+def prior_ratings(spec: Spec, parameters: Parameters, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """A replicate for each set of parameters, with new effects for every grouping."""
+    long = unweighted(spec)
+    for place in range(len(parameters.thresholds)):
+        yield Simulator(spec.link, parameters.take([place]), long.design, long.codes).draw(rng).y[None]

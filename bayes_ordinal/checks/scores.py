@@ -17,7 +17,7 @@ from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.gee_clusters import clusters_of
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.gee_fit import GeeFit
-from bayes_ordinal.results.group_effects import Known
+from bayes_ordinal.results.group_effects import Known, leaving_out
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.layout import Parameters
 from bayes_ordinal.spec.predictor import sharpness
@@ -67,11 +67,11 @@ def _centre(result: Result) -> tuple[Spec, Parameters, Known]:
     spec = result.spec.with_observed_levels()
     if isinstance(result, Fit):
         parameters = result.spec.layout.unflatten(result.draws.mean(axis=(0, 1))[None])
-        stored = [None if place == spec.unit else u for place, u in enumerate(result.stored_effects())]
+        stored = leaving_out(result.stored_effects(), spec.unit)
         known: Known = [None if u is None else u.mean(axis=0, keepdims=True) for u in stored]
     else:
         parameters, effects = thinned(result, 1)
-        known = [None if place == spec.unit else u for place, u in enumerate(effects)]
+        known = leaving_out(effects, spec.unit)
     cuts = [result.spec.levels.index(level) for level in spec.levels[:-1]]
     roots, sharp = list(parameters.roots), sharpness(parameters, spec.design)
     if spec.unit is not None:

@@ -3,18 +3,20 @@
 import numpy as np
 
 from bayes_ordinal.checks.verdict import Verdict, judged
-from bayes_ordinal.errors import listing
 from bayes_ordinal.spec.levels import as_factor
 from bayes_ordinal.spec.spec import Spec
 
 _FEWEST = 5
+_MOST_SHOWN = 8
 
 
 def sparse_cells(spec: Spec) -> Verdict:
     counts, size, advice = spec.counts, len(spec.levels), []
     sentences = [f"The rarest level, {spec.levels[counts.argmin()]!r}, has {counts.min():,.0f} ratings."]
     if (thin := np.flatnonzero(counts < _FEWEST)).size:
-        shown = listing([f"{spec.levels[level]} ({counts[level]:.0f})" for level in thin]).replace("'", "")
+        shown = ", ".join(f"{spec.levels[level]} ({counts[level]:.0f})" for level in thin[:_MOST_SHOWN])
+        if len(thin) > _MOST_SHOWN:
+            shown += f" and {len(thin) - _MOST_SHOWN} more"
         sentences = [f"Levels with fewer than {_FEWEST} ratings, or empty: {shown}."]
         advice.append(
             "The thresholds beside a thin level rest on their prior, and their Wald intervals are unreliable. "

@@ -10,8 +10,10 @@ import numpy as np
 
 from bayes_ordinal.errors import FitWarning, InputError, listing, unknown
 from bayes_ordinal.results.fit import MOST_R_HAT
-from bayes_ordinal.results.result import spec_of_model, tails
+from bayes_ordinal.results.guards import spec_of_model
+from bayes_ordinal.results.result import tails
 from bayes_ordinal.results.table import Table
+from bayes_ordinal.spec.arguments import whole_number
 from bayes_ordinal.spec.build import build_spec
 from bayes_ordinal.spec.layout import pairs
 from bayes_ordinal.spec.spec import Spec
@@ -123,7 +125,6 @@ def alternatives(
     >>> model = bo.Model("pain ~ treatment + visit + (1 | patient)", bo.datasets.load("pain"))
     >>> bo.alternatives(model, cut="none|mild", seed=1).summary().loc["binary"]  # doctest: +SKIP
     """
-    from bayes_ordinal.engines.nuts import whole_number
     from bayes_ordinal.engines.to_bambi import term_columns, with_our_priors
     from bayes_ordinal.engines.to_bambi_terms import labelled, translate
 

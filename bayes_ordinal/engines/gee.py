@@ -17,7 +17,7 @@ from bayes_ordinal.engines.gee_sandwich import (
 )
 from bayes_ordinal.errors import FitWarning, listing, unknown
 from bayes_ordinal.results.gee_fit import GeeFit
-from bayes_ordinal.results.result import spec_of_model
+from bayes_ordinal.results.guards import spec_of_model
 from bayes_ordinal.spec.separation import moved_by, unbounded_directions
 from bayes_ordinal.spec.spec import Spec
 

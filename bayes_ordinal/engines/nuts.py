@@ -1,6 +1,6 @@
 """Sample a posterior: on the fast path if its quadrature holds, else on the textbook model."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import xarray as xr
 
 from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.accuracy import MOST_ERROR, quadrature_error, with_enough_nodes
+from bayes_ordinal.engines.data_tree import data_tree
 from bayes_ordinal.engines.density import POSTERIOR, Density, sampled_effects
 from bayes_ordinal.engines.funnel import find_funnel
 from bayes_ordinal.engines.mode import Frame, departure_from_normal, find_mode, inverse_root
@@ -17,8 +18,9 @@ from bayes_ordinal.engines.sampler import Run, Trace, run_nuts
 from bayes_ordinal.engines.shaping import posterior_mode
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.results.fit import MOST_STORED, Fit, Sampling
-from bayes_ordinal.results.group_effects import Known, draw_group_effects
+from bayes_ordinal.results.group_effects import draw_group_effects
 from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.arguments import settled_seed, whole_number
 from bayes_ordinal.spec.layout import variable_name
 from bayes_ordinal.spec.spec import Spec
 
@@ -28,30 +30,6 @@ _INTEGRATED = ((150, 0.8), (500, 0.95), (1000, 0.99))
 _NEAR_NORMAL, _LONG_STEPS = 0.25, 0.62
 _EXPLICIT = ((600, 0.9),)
 _VERIFIED_DRAWS = 50
-
-
-def _data_tree(spec: Spec, values: dict[str, np.ndarray], effects: Known, trace: Trace) -> xr.DataTree:
-    """`values` and `effects` have all chains' draws along their first axis."""
-    chains, draws = trace.statistics["diverging"].shape
-    samples = {"chain": np.arange(chains), "draw": np.arange(draws)}
-    coords: dict[str, Any] = {key: labels for v in spec.layout.variables.values() for key, labels in v.coords.items()}
-    coords = {key: np.array(labels, str) for key, labels in coords.items()}
-    arrays = {name: (tuple(variable.coords), values[name]) for name, variable in spec.layout.variables.items()}
-    for group, u in zip(spec.groupings, effects, strict=True):
-        if u is not None:
-            coords[variable_name(group)] = group.labels.to_numpy()
-            arrays[variable_name(group, "u_")] = ((variable_name(group), variable_name(group, "effect_")), u)
-    posterior = {
-        name: (("chain", "draw", *dims), a.reshape(chains, draws, *a.shape[1:])) for name, (dims, a) in arrays.items()
-    }
-    statistics = {name: (("chain", "draw"), array) for name, array in trace.statistics.items()}
-    attrs = {"inference_library": "nutpie", "sampling_time": trace.seconds}
-    groups = {
-        "posterior": xr.Dataset(posterior, samples | coords, attrs),
-        "sample_stats": xr.Dataset(statistics, samples, attrs),
-        "observed_data": xr.Dataset({spec.outcome_variable: ("row", spec.y.copy())}, {"row": np.arange(len(spec.y))}),
-    }
-    return xr.DataTree(children={name: xr.DataTree(group) for name, group in groups.items()})
 
 
 def _sample_explicit(model: Any, run: Run) -> Fit:
@@ -75,7 +53,7 @@ def _sample_explicit(model: Any, run: Run) -> Fit:
     return Fit(
         model,
         spec,
-        _data_tree(spec, values, effects, trace),
+        data_tree(spec, values, effects, trace),
         Sampling("explicit", run.seed, run.tune, run.target_accept),
     )
 
@@ -130,7 +108,7 @@ def _sample_integrated(model: Any, runs: list[Run]) -> Fit | None:
         parameters, effects = parameters_at(positions, density.problem)
         quadrature = () if spec.integrated is None else (density.nodes, error)
         sampling = Sampling("integrated", run.seed, run.tune, run.target_accept, *quadrature)
-        fit = Fit(model, spec, _data_tree(spec, spec.layout.values(parameters), effects, trace), sampling)
+        fit = Fit(model, spec, data_tree(spec, spec.layout.values(parameters), effects, trace), sampling)
         # Smaller steps mend divergences and poor mixing, but not a run that is simply short.
         if not (fit.divergences or (run.chains * run.draws >= 4000 and fit.sampling_problems)):
             break
@@ -149,19 +127,13 @@ def _sample_integrated(model: Any, runs: list[Run]) -> Fit | None:
     return fit
 
 
-def whole_number(value: Any, name: str, least: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name}= takes a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-
 def sample(
     model: Any, *, draws: int, chains: int, seed: int | None, progress: bool, method: str, target_accept: float | None
 ) -> Fit:
     """The arguments are those of `Model.fit`, which also warns of the fit's problems."""
     spec = model.spec
     draws, chains = whole_number(draws, "draws", 10), whole_number(chains, "chains", 1)
-    seed = int(np.random.default_rng().integers(2**31)) if seed is None else whole_number(seed, "seed", 0)
+    seed = settled_seed(seed)
     limits.at_most(chains, limits.CHAINS, "chains", "Four are usually enough.")
     limits.at_most(draws * chains, limits.DRAWS, "draws over all chains", "4,000 are usually enough.")
     if method not in ("auto", "explicit"):

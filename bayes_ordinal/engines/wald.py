@@ -22,7 +22,7 @@ from bayes_ordinal.engines.mode import (
 from bayes_ordinal.engines.profile import linearise, named_values, profile_limits
 from bayes_ordinal.engines.shaping import posterior_mode, to_non_centred
 from bayes_ordinal.errors import FitWarning, listing
-from bayes_ordinal.results.result import spec_of_model
+from bayes_ordinal.results.guards import spec_of_model
 from bayes_ordinal.results.wald_fit import Approximated, WaldFit
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.separation import unbounded_directions

@@ -6,9 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special, stats
 
-from bayes_ordinal.checks.predictive import generator, rows_of_ratings
-from bayes_ordinal.checks.predictive_tree import with_own_effects
-from bayes_ordinal.checks.replicates import unweighted
+from bayes_ordinal.checks.replicates import generator, rows_of_ratings, unweighted, with_own_effects
 from bayes_ordinal.effects.targets import require_group_effects, require_result
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.plot import style

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from bayes_ordinal.checks.history import chances_given_earlier
-from bayes_ordinal.checks.predictive import generator, rows_of_ratings
 from bayes_ordinal.checks.predictive_cells import cells_of
-from bayes_ordinal.checks.replicates import thinned, unweighted
+from bayes_ordinal.checks.replicates import generator, rows_of_ratings, thinned, unweighted
 from bayes_ordinal.effects.targets import require_result
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.individuals import normal_band

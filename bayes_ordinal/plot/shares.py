@@ -8,14 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from bayes_ordinal.checks.predictive import (
-    predictive_check,
-    spec_of,
-)
+from bayes_ordinal.checks.predictive import predictive_check
 from bayes_ordinal.checks.predictive_cells import cells_of, observed_counts
 from bayes_ordinal.model import Model
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.axis import default_columns, settings
+from bayes_ordinal.results.guards import spec_of
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.spec import Spec

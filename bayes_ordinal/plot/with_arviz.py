@@ -9,12 +9,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from bayes_ordinal.checks.predictive import generator
-from bayes_ordinal.checks.replicates import given_earlier, unweighted
+from bayes_ordinal.checks.replicates import generator, given_earlier, unweighted
 from bayes_ordinal.effects.targets import require_result
-from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.errors import unknown
 from bayes_ordinal.plot import style
 from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.guards import require_fit
 from bayes_ordinal.results.result import Result, tails
 
 _REPLICATES = 1000
@@ -82,8 +82,7 @@ def traces(fit: Fit, parameters: Sequence[str] | None = None) -> style.Figure:
     """
     from arviz_plots import plot_rank, plot_trace
 
-    if not isinstance(fit, Fit):
-        raise InputError(f"bo.plot.traces takes the result of model.fit(), not {type(fit).__name__}.")
+    require_fit(fit, "bo.plot.traces")
     names, chains = fit.spec.layout.names, len(fit.draws)
     chosen = np.sort(np.argsort(-fit.r_hat)[:_MOST_PARAMETERS]).tolist()
     if parameters is not None:

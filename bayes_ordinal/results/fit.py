@@ -167,23 +167,24 @@ class Fit(Result):
 
         save(self, path)
 
+    def _method(self) -> str:
+        spec, sampling, (chains, draws, _) = self.spec, self.sampling, self.draws.shape
+        run = f"NUTS: {chains} chains of {draws:,} draws, {self.divergences:,} divergences, seed {sampling.seed}"
+        if not spec.groupings:
+            return f"{run}."
+        if sampling.nodes is None:
+            return f"{run}; group effects sampled."
+        return (
+            f"{run}; {spec.groupings[spec.integrated or 0].name} effects integrated out with {sampling.nodes} nodes "
+            f"(error {sampling.quadrature_error:.1g})."
+        )
+
     def summary(self, prob: float = 0.95) -> Table:
         """Each parameter's posterior mean, sd and equal-tailed interval, with its effective sample sizes and R-hat."""
-        spec, (chains, draws, size) = self.spec, self.draws.shape
+        spec, size = self.spec, self.draws.shape[-1]
         columns = self.summarise(self.draws.reshape(-1, size), prob=prob)._asdict()
         columns |= {"ess_bulk": self.ess_bulk, "ess_tail": self.ess_tail, "r_hat": self.r_hat}
-        route = self.sampling.route
-        if spec.groupings:
-            route = (
-                "group effects sampled"
-                if self.sampling.nodes is None
-                else (
-                    f"{spec.groupings[spec.integrated or 0].name} effects integrated out with "
-                    f"{self.sampling.nodes} nodes (error {self.sampling.quadrature_error:.1g})"
-                )
-            )
-        run = f"{chains} chains of {draws:,} draws, {self.divergences:,} divergences, seed {self.sampling.seed}"
-        notes = [f"Rows: {rows_used(spec)}.", f"NUTS: {run}{f'; {route}' * bool(spec.groupings)}.", *spec.notes]
+        notes = [f"Rows: {rows_used(spec)}.", self._method(), *spec.notes]
         if empty := empty_levels(spec):
             notes.append(f"No row has the level {listing(empty)}; the prior places its thresholds.")
         caption = [

@@ -19,6 +19,14 @@ type Known = Sequence[np.ndarray | None]  # by grouping: set x group x effect, a
 _SLOTS = 2**16
 
 
+def of_sets(known: Known, sets: slice | np.ndarray) -> list:
+    return [None if u is None else u[sets] for u in known]
+
+
+def leaving_out(known: Known, grouping: int | None) -> list:
+    return [None if place == grouping else u for place, u in enumerate(known)]
+
+
 class Slots:
     """A Spec's rows in the kernel's order, ready to be run on several sets of parameters at once."""
 
@@ -32,7 +40,7 @@ class Slots:
     ) -> tuple[str, np.ndarray, np.ndarray, np.ndarray, Blocks]:
         """The link, bounds, loading and blocks, with each set's blocks after those of the last."""
         spec, blocks, chosen = self.spec, self.blocks, parameters.take(sets)
-        shift = group_shift(self.design, self.codes, [None if u is None else u[sets] for u in known])
+        shift = group_shift(self.design, self.codes, of_sets(known, sets))
         lower, upper = bounds(chosen, self.design, self.y, shift)
         count, slots = lower.shape
         loads = np.empty((0, count * slots))

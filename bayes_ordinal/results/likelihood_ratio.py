@@ -7,6 +7,7 @@ from bayes_ordinal.core.blocks import fingerprint
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.results.wald_fit import WaldFit
+from bayes_ordinal.spec.design import Grouping
 from bayes_ordinal.spec.layout import pairs
 from bayes_ordinal.spec.spec import Spec
 
@@ -31,15 +32,17 @@ def _spans(outer: list, inner: list) -> bool:
     )
 
 
+def _correlated(group: Grouping) -> set[frozenset[str]]:
+    return {frozenset(group.effects[i] for i in pair) for pair in pairs(group)}
+
+
 def _nested(small: Spec, large: Spec) -> bool:
     larger = {frozenset(group.columns): group for group in large.groupings}
     for group in small.groupings:
         other = larger.get(frozenset(group.columns))
         if other is None or not set(group.effects) <= set(other.effects):
             return False
-        if not {frozenset(group.effects[i] for i in pair) for pair in pairs(group)} <= {
-            frozenset(other.effects[i] for i in pair) for pair in pairs(other)
-        }:
+        if not _correlated(group) <= _correlated(other):
             return False
     structures = [
         np.eye(len(spec.levels) - 1) if spec.scaling.structure is None else spec.scaling.structure

@@ -78,14 +78,6 @@ class Result(ABC):
         return self.summary()._repr_html_()
 
 
-def spec_of_model(model: Any, function: str) -> Spec:
-    """The Spec of what a user passed as a Model."""
-    if isinstance(model, Result) or not isinstance(getattr(model, "spec", None), Spec):
-        hint = "result.model" if isinstance(model, Result) else "bo.Model(formula, data)"
-        raise InputError(f"{function} takes a Model, not {type(model).__name__}. Pass {hint}.")
-    return model.spec
-
-
 def coefficient_meaning(spec: Spec) -> str:
     """The target, scale and direction of a mixed model's coefficients."""
     scale = "log odds ratios" if spec.link.name == "logit" else f"shifts on the {spec.link.name} scale"

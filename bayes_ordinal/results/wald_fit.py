@@ -58,13 +58,13 @@ class WaldFit(DeltaResult):
         effects: list = [None] * len(spec.groupings)
         for place in spec.explicit:
             shape = len(spec.groupings[place].effects), len(spec.groupings[place].labels)
-            v = approximated[:, start : (start := start + shape[0] * shape[1])].reshape(-1, *shape)
-            effects[place] = v.mT @ parameters.roots[place].mT
+            stop = start + shape[0] * shape[1]
+            effects[place] = approximated[:, start:stop].reshape(-1, *shape).mT @ parameters.roots[place].mT
+            start = stop
         if spec.integrated is not None:
             _, mode, root = integrate_groups(spec, parameters, effects, _MODE_NODES)
-            effects[spec.integrated] = (mode + (root @ noise(mode.shape)[..., None])[..., 0]) @ parameters.roots[
-                spec.integrated
-            ].mT
+            v = mode + (root @ noise(mode.shape)[..., None])[..., 0]
+            effects[spec.integrated] = v @ parameters.roots[spec.integrated].mT
         return tuple(effects)
 
     def with_effects(self) -> Iterator[tuple[Parameters, Effects]]:

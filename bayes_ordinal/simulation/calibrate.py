@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.engines.nuts import whole_number
 from bayes_ordinal.errors import listing
 from bayes_ordinal.model import Model
-from bayes_ordinal.results.result import spec_of_model
+from bayes_ordinal.results.guards import spec_of_model
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.simulation.calibration_trial import KEPT, CalibrationTrial, Ranked
 from bayes_ordinal.simulation.executors import checked_trials, run_trials
 from bayes_ordinal.simulation.power_trial import CHAINS
-from bayes_ordinal.simulation.simulate import settled_seed
 from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.arguments import settled_seed, whole_number
 from bayes_ordinal.spec.spec import Spec
 
 ALPHA = 0.01

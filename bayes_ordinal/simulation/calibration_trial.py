@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_ordinal.results.ratings import row_loglik
 from bayes_ordinal.simulation.power_trial import BREAKDOWNS, CHAINS, short_fit
 from bayes_ordinal.simulation.prior import draw_prior
 from bayes_ordinal.simulation.simulate import Simulator
 from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.predictor import bounds, group_shift
 from bayes_ordinal.spec.spec import Spec
 
 # The draws that the truth is ranked among, so a rank runs from 0 to this.
@@ -26,15 +26,6 @@ class Ranked(NamedTuple):
     empty_levels: int
 
 
-def _log_likelihood(spec: Spec, parameters: Parameters, effects: Sequence[np.ndarray]) -> np.ndarray:
-    """Given the group effects, and without the kernels that are under test."""
-    lower, upper = bounds(parameters, spec.design, spec.y, group_shift(spec.design, spec.codes, effects))
-    link = spec.link
-    with np.errstate(divide="ignore"):
-        shares = np.where(lower + upper > 0, link.tail(lower) - link.tail(upper), link.cdf(upper) - link.cdf(lower))
-        return np.log(shares.clip(0)).sum(axis=-1)
-
-
 def quantities(spec: Spec, parameters: Parameters, effects: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     """Each test quantity by set of parameters. A mean and a spread over all groups show what one group would not."""
     found = dict(zip(spec.layout.names, spec.layout.flatten(parameters).T, strict=True))
@@ -44,7 +35,9 @@ def quantities(spec: Spec, parameters: Parameters, effects: Sequence[np.ndarray]
             found |= {f"{name}[{group.labels[member]}]": its[:, member] for member in (0, -1)}
             found[f"mean of {name}"] = its.mean(axis=1)
             found[f"spread of {name} / sd"] = its.std(axis=1) / np.linalg.norm(root[:, place], axis=-1)
-    return found | {"log-likelihood": _log_likelihood(spec, parameters, effects)}
+    # Given the group effects, and so without the kernels that are under test.
+    loglik = row_loglik(spec.link, parameters, spec.design, spec.codes, effects, spec.y)
+    return found | {"log-likelihood": loglik.sum(axis=-1)}
 
 
 @dataclass(frozen=True)

@@ -82,8 +82,8 @@ def leaving_of(dropout: Dropout, spec: Spec, frame: pd.DataFrame, time: str | No
     if time is None:
         raise InputError(f"Dropout needs the order of the visits. Name their column with time=: {listing(frame)}.")
     columns = select(frame, [time, *(name for name in dropout.odds if name != spec.outcome)], "design")
-    for name in columns.columns[columns.isna().any()]:
-        raise InputError(f"Dropout depends on {name!r}, which has missing values. Fill them in.")
+    if gaps := [name for name, column in columns.items() if column.hasnans]:
+        raise InputError(f"Dropout depends on {gaps[0]!r}, which has missing values. Fill them in.")
     text = pd.api.types.is_string_dtype(columns[time].dtype)
     visits = pd.factorize(columns[time], sort=not text)[0]
     patients = group_ids(frame, spec.groupings[spec.unit].columns).codes

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from bayes_ordinal.engines.nuts import whole_number
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
@@ -19,10 +18,11 @@ from bayes_ordinal.simulation.estimand import estimand_of
 from bayes_ordinal.simulation.executors import MOST_TRIALS, checked_trials, run_trials
 from bayes_ordinal.simulation.power_table import ALTERNATIVES, power_table
 from bayes_ordinal.simulation.power_trial import ENGINES, PowerTrial, Size
-from bayes_ordinal.simulation.simulate import given, settled_seed, simulator_of
+from bayes_ordinal.simulation.simulate import given, simulator_of
 from bayes_ordinal.simulation.template import Template, template_of
 from bayes_ordinal.simulation.truth import design_frame, truth_of, unrated_spec
 from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.arguments import settled_seed, whole_number
 
 _MOST_SIZES = 100
 

@@ -8,12 +8,12 @@ import pandas as pd
 
 from bayes_ordinal.core.links import Link
 from bayes_ordinal.effects.targets import id_columns, refuse_crossing
-from bayes_ordinal.engines.nuts import whole_number
+from bayes_ordinal.results.ratings import draw_ratings
 from bayes_ordinal.simulation.dropout import Dropout, Leaving, as_dropout, leaving_of
 from bayes_ordinal.simulation.truth import Truth, complete_ids, design_frame, truth_of
+from bayes_ordinal.spec.arguments import settled_seed
 from bayes_ordinal.spec.design import Design, group_ids
 from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.predictor import cuts, group_shift
 
 
 class Simulated(NamedTuple):
@@ -40,8 +40,7 @@ class Simulator(NamedTuple):
             rng.standard_normal((code.max() + 1, len(root))) @ root.T
             for code, root in zip(self.codes, parameters.roots, strict=True)
         ]
-        row_cuts = cuts(parameters, self.design, group_shift(self.design, self.codes, effects))
-        y = (rng.random(len(row_cuts))[:, None] > self.link.cdf(row_cuts)).sum(axis=-1)
+        y = draw_ratings(self.link, parameters, self.design, self.codes, effects, rng)
         return Simulated(chosen, effects, y, self.leaving.stays(y, rng) if self.leaving else np.ones(len(y), bool))
 
 
@@ -53,10 +52,6 @@ def simulator_of(truth: Truth, frame: pd.DataFrame, dropout: Dropout | None, tim
     codes = [group_ids(ids, group.columns).codes.astype(np.int64) for group in spec.groupings]
     leaving = None if dropout is None else leaving_of(dropout, spec, frame, time or spec.time)
     return Simulator(spec.link, truth.parameters, design, codes, leaving)
-
-
-def settled_seed(seed: int | None) -> int:
-    return int(np.random.default_rng().integers(2**31)) if seed is None else whole_number(seed, "seed", 0)
 
 
 def given(**options: Any) -> dict[str, Any]:

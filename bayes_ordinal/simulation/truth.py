@@ -71,7 +71,8 @@ def unrated_spec(formula: str, frame: pd.DataFrame, options: Mapping[str, Any]) 
         raise InputError(f"levels= needs at least two ratings, from lowest to highest; got {listing(levels)}.")
     ratings = pd.Categorical.from_codes(np.arange(len(frame)) % len(levels), levels, ordered=True)
     spec = Model(formula, frame.assign(**{outcome: ratings}), **options).spec
-    for reason, count in spec.left_out.items():
+    if spec.left_out:
+        reason, count = next(iter(spec.left_out.items()))
         raise InputError(f"The design has {count:,} rows with {reason}. Fill them in or drop them.")
     return spec
 
