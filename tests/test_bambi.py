@@ -43,7 +43,8 @@ def test_has_the_density_of_the_textbook_model(data, formula, options):
     model, rng = bo.Model(formula, data, **options), np.random.default_rng(1)
     ours, theirs, spec = model.to_pymc(), model.to_bambi(), model.spec
     theirs.build()
-    centred, beta = np.sort(rng.normal(size=len(spec.levels) - 1)), rng.normal(0, 0.3, len(spec.scaling.shift))
+    # Small effects keep each rating out of the far tail, where Bambi subtracts from 1 and loses its digits.
+    centred, beta = np.sort(rng.normal(size=len(spec.levels) - 1)), rng.normal(0, 0.1, len(spec.scaling.shift))
     mine = {"centred_thresholds": centred, "standard_beta": beta}
     origin = 0 if spec.design.offset is None else spec.design.offset.mean()
     bambis = {"threshold": centred + beta @ spec.scaling.shift + origin, "standard_beta": beta}

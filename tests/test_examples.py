@@ -59,8 +59,9 @@ def test_docstring_examples():
 
 
 def test_every_public_name_has_an_example():
-    things = {name: getattr(module, name) for module in (bo, bo.plot, bo.datasets) for name in module.__all__}
-    assert [name for name, thing in things.items() if callable(thing) and ">>>" not in (thing.__doc__ or "")] == []
+    things = [getattr(module, name) for module in (bo, bo.datasets) for name in module.__all__]
+    things += vars(bo.plot).values()
+    assert [thing for thing in things if callable(thing) and ">>>" not in (thing.__doc__ or "")] == []
 
 
 def test_every_public_name_is_in_the_api_page():
