@@ -34,9 +34,9 @@ def test_the_sampler_passes(sound):
     assert sound.ranks.min(axis=None) == 0 and sound.ranks.max(axis=None) == 99
 
 
-def test_a_wrong_jacobian_fails(monkeypatch):
-    # Without any Jacobian an empty level makes the posterior improper, which is slow to sample; so count it often.
-    monkeypatch.setattr(nuts, "POSTERIOR", np.array([1.0, 5.0]))
+def test_a_wrong_density_fails(monkeypatch):
+    # The prior counted ten times. A dropped Jacobian needs hundreds of trials: validation/calibration.py has it.
+    monkeypatch.setattr(nuts, "POSTERIOR", np.array([10.0, 1.0]))
     found = calibrate(20)
     assert not found.ok and "Calibration fails" in found.verdict
 

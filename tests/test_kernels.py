@@ -149,3 +149,10 @@ def test_conditional_draws_on_a_plateau_between_two_cliffs():
     draws = draw_effects("logit", lower[rows], upper[rows], loading[:, rows].copy(), blocks, np.random.default_rng(1))
     _, grid, shares = dense("logit", lower, upper, loading)
     assert stats.kstest(draws[:, 0], lambda v: np.interp(v, grid[0], np.cumsum(shares))).pvalue > 0.001
+
+
+def test_conditional_draws_end_at_absurd_parameters():
+    lower, upper = np.array([-1e3, 4e123, -8e2]), np.array([4e123, OPEN, 4e123])
+    blocks = arrange(np.repeat(np.arange(32), 3), np.ones(96), np.ones(32))
+    rows, rng = blocks.rows % 3, np.random.default_rng(1)
+    assert draw_effects("logit", lower[rows], upper[rows], np.full((1, 96), 5e87), blocks, rng).shape == (32, 1)

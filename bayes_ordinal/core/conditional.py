@@ -16,6 +16,8 @@ _VECTOR, _MATRIX = float64[::1], float64[:, ::1]
 _SIGNATURE = int64(_VECTOR, _VECTOR, _MATRIX, _VECTOR, int64[::1], _VECTOR, _VECTOR, _MATRIX)
 # Two effects are drawn in turn along axes that are nearly independent, so the start is forgotten within a few turns.
 _TURNS = 8
+# Only rounding, at parameters of astronomical size, rejects this often. The draw then stays at the mode.
+_MOST_PROPOSALS = 200
 # A draw takes 2.6 uniform numbers on average.
 _UNIFORMS_PER_DRAW = 3
 
@@ -88,7 +90,7 @@ def _draw_kernel(link: str, effects: int) -> Any:
                 apex = (right - left) / (rise - fall)
                 left_share = fall / (fall - rise)
                 t, waiting = zero, spread(1.0)
-                while any_lane(waiting > 0.0):
+                for _ in range(_MOST_PROPOSALS):
                     place, level, used = _take(uniforms, used, waiting, spare)
                     if used > len(uniforms):
                         return used
@@ -99,6 +101,9 @@ def _draw_kernel(link: str, effects: int) -> Any:
                     t = where(waiting > 0.0, apex + drop / where(on_left, rise, fall), t)
                     chance = exp(along(block, line, t)[0] - (left + rise * apex + drop))
                     waiting = where(chance < level, waiting, 0.0)
+                    if not any_lane(waiting > 0.0):
+                        break
+                t = where(waiting > 0.0, 0.0, t)
                 t0, t1 = (t, t1) if turn % 2 == 0 else (t0, t)
             store(out, index * WIDTH, v0 + t0 * r00)
             if effects > 1:
