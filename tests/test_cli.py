@@ -153,7 +153,7 @@ def test_files_as_people_save_them_give_the_clean_result(run, name):
     formula = "pain ~ treatment + age + (1 | patient)"
     printed = run("fit", name, formula, *LEVELS, *QUICK).stdout
     expected = repr(bo.gee(bo.Model(formula, data)))
-    assert expected[: expected.index("Rows: 180 used") + 14] in printed and "over 60 of patient" in printed
+    assert expected[: expected.index("Rows: 180 used") + 14] in printed and "over 60 patients" in printed
     assert ("merged" in printed) == (name in ("none.csv", "spellings.csv"))
 
 

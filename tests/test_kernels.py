@@ -156,3 +156,11 @@ def test_conditional_draws_end_at_absurd_parameters():
     blocks = arrange(np.repeat(np.arange(32), 3), np.ones(96), np.ones(32))
     rows, rng = blocks.rows % 3, np.random.default_rng(1)
     assert draw_effects("logit", lower[rows], upper[rows], np.full((1, 96), 5e87), blocks, rng).shape == (32, 1)
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_far_nodes_add_nothing_to_the_gradient(link):
+    lower, upper, loading = np.full(4, -3.0), np.full(4, 2.0), np.full((1, 4), 8.0)
+    slope = run(link, lower, upper, loading, np.zeros(4, int), 300)[1][2].sum()
+    above, below = (dense(link, lower, upper, loading + step)[0] for step in (1e-4, -1e-4))
+    assert slope == pytest.approx((above - below) / 2e-4, rel=1e-5)

@@ -23,7 +23,8 @@ def dense(link, lower, upper, loading, weights=None, points=8001):
 
     def height(grid):
         shift = rows[:, 2:] @ grid
-        return counts @ log_interval(link, rows[:, :1] - shift, rows[:, 1:2] - shift) + stats.norm.logpdf(grid).sum(0)
+        terms = log_interval(link, rows[:, :1] - shift, rows[:, 1:2] - shift).clip(-1e300)
+        return counts @ terms + stats.norm.logpdf(grid).sum(0)
 
     def square(axis):
         return np.stack([side.ravel() for side in np.meshgrid(*[axis] * len(loading))])

@@ -63,7 +63,10 @@ class Checks:
         closing = _ORDER * bool(
             self.table["status"][[function.__name__ for function in _OF_SCORES]].eq("warn").sum() > 1
         )
-        return f"Checks of {self.subject}: {tally}", f"{closing}docs/checks.md explains each check."
+        return (
+            f"Checks of {self.subject}: {tally}",
+            f"{closing}The manual explains each check (docs/checks.md).",
+        )
 
     def __repr__(self) -> str:
         (heading, closing), margin = self._lines_around(), " " * _INDENT

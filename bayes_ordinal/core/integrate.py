@@ -9,9 +9,9 @@ from numba import float64, int64, void
 from bayes_ordinal.core.blocks import WIDTH, Blocks
 from bayes_ordinal.core.integrand import D_LOWER, D_UPPER, SCRATCH, integrand, new_scratch
 from bayes_ordinal.core.jit import kernel
-from bayes_ordinal.core.lanes import load, maximum, minimum, spread, store
+from bayes_ordinal.core.lanes import load, spread, store
 from bayes_ordinal.core.quadrature import rule
-from bayes_ordinal.core.special import bounded_exp, log
+from bayes_ordinal.core.special import exp, log
 
 _VECTOR, _MATRIX = float64[::1], float64[:, ::1]
 SIGNATURE = void(_VECTOR, _VECTOR, _MATRIX, _VECTOR, int64[::1], _VECTOR, _MATRIX, _MATRIX, _VECTOR, _MATRIX, _MATRIX)
@@ -62,7 +62,7 @@ def integration_kernel(link: str, effects: int) -> Any:
                 product, exponent = evaluate(block, v0, v1)[:2]
                 if effects == 0:
                     top = exponent
-                share = product * bounded_exp(minimum(maximum(exponent - top + nodes[node, 2], -100.0), 700.0))
+                share = product * exp(exponent - top + nodes[node, 2])
                 total += share
                 for slot in range(first, last, WIDTH):
                     d_lower = share * load(scratch, SCRATCH * (slot - first) + D_LOWER)

@@ -13,6 +13,7 @@ from bayes_ordinal.effects.targets import choose_target, fitted_codes, id_column
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.arguments import settled_seed
 from bayes_ordinal.spec.design import Grouping, group_ids
 from bayes_ordinal.spec.predictor import cuts, group_shift
 from bayes_ordinal.spec.table import select
@@ -52,8 +53,6 @@ def predict(
         raise InputError(
             f"predict needs posterior draws, which a {fit.engine} result lacks. Use model.fit(), or bo.probabilities."
         )
-    if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
-        raise InputError(f"seed= takes a whole number from 0 up, not {seed!r}.")
     spec, (chains, draws, _) = fit.spec, fit.draws.shape
     ids = chosen.id_columns(spec) or [name for name in id_columns(spec) if name in columns_of(newdata)]
     frame = spec.data if newdata is None else select(newdata, spec.encoder.predictors + ids, "newdata")
@@ -61,7 +60,7 @@ def predict(
     design = spec.encoder.design(frame)
     refuse_crossing(fit, design)
     codes = fitted_codes(spec, frame) if chosen.name == "group" else [_new_codes(g, frame) for g in spec.groupings]
-    ratings, entropy = np.zeros((chains * draws, len(frame)), np.int8), np.random.SeedSequence(seed).entropy
+    ratings, entropy = np.zeros((chains * draws, len(frame)), np.int8), settled_seed(seed)
     size = max(1, _CHUNK // (len(frame) * len(spec.levels)))
     if chosen.name == "group":
         # Effects that are not stored are drawn for all groups at once.

@@ -53,7 +53,7 @@ def require_result(result: Any, function: str) -> None:
 def require_group_effects(result: Result, what: str) -> None:
     if result.engine == "GEE":
         raise InputError(
-            f"GEE models population-averaged probabilities only and has no group effects, so it cannot give {what}. "
+            f"GEE models population-averaged probabilities only, without group effects, so it has no {what}. "
             "Use target='population', or a mixed model: model.fit() or bo.wald(model)."
         )
     if not result.spec.groupings:

@@ -11,7 +11,7 @@ from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.result import Effects
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.statement import setting
+from bayes_ordinal.spec.statement import group_count, setting
 
 DROPOUT = (
     "Follow-up is incomplete. GEE assumes that dropout is unrelated to earlier ratings (missing completely at random, "
@@ -58,9 +58,8 @@ class GeeFit(DeltaResult):
             working = "independence"
             if self.association == "uniform":
                 working = f"uniform local odds ratios, estimated at {self.local_odds_ratio:.3f}"
-            lines = [
-                f"Working association: {working}. Robust (sandwich) errors over {self.groups:,} of {self.cluster}."
-            ]
+            clusters = group_count(self.groups, self.cluster)
+            lines = [f"Working association: {working}. Robust (sandwich) errors over {clusters}."]
         if self.df is not None:
             lines.append(
                 "Small-sample correction: Mancl-DeRouen. Intervals and p refer z to the t distribution with "

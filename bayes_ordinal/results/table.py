@@ -18,7 +18,16 @@ def _share_of_draws(value: float) -> str:
     return "<0.001" if value < 0.001 else ">0.999" if value > 0.999 else f"{value:.3f}"
 
 
-_COLUMN_FORMATS = {"ess_bulk": "{:.0f}".format, "ess_tail": "{:.0f}".format, "prob_above": _share_of_draws}
+def _p_value(value: float) -> str:
+    return "<1e-300" if value < 1e-300 else _number(value)
+
+
+_COLUMN_FORMATS = {
+    "p": _p_value,
+    "ess_bulk": "{:.0f}".format,
+    "ess_tail": "{:.0f}".format,
+    "prob_above": _share_of_draws,
+}
 
 
 class Table(pd.DataFrame):
@@ -34,7 +43,7 @@ class Table(pd.DataFrame):
         return self
 
     def _formats(self) -> dict[str, Any]:
-        special = {name: show for name, show in _COLUMN_FORMATS.items() if name in self.columns}
+        special = {name: show for name, show in _COLUMN_FORMATS.items() if name in self.select_dtypes(float)}
         rows = max(pd.get_option("display.max_rows") or len(self), 100)
         return {"float_format": _number, "formatters": special, "na_rep": "", "max_rows": rows}
 
