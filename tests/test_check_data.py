@@ -71,7 +71,7 @@ def test_dropout_is_the_same_with_and_without_blank_rows(leaving):
     assert row("rows", blank).status == "ok"
     assert f"{1200 - len(leaving)} of 1,200 visits" in found.finding
     assert (
-        f"control {1 - visits['control'].mean() / 4:.0%} missed, {(visits['control'] < 4).mean():.0%} left"
+        f"control: {1 - visits['control'].mean() / 4:.0%} missed, {(visits['control'] < 4).mean():.0%} left"
         in found.finding
     )
     assert "more common after a high one" in found.finding
@@ -99,7 +99,7 @@ def test_group_weights_count_as_patients(leaving):
 def test_separation_and_its_empty_cells(data):
     data = data.assign(pain=data.pain.where(data.treatment == "control", "none"))
     assert "'treatment[treatment]'" in row("separation", data).finding
-    assert "3 empty: 'mild' where treatment = treatment" in row("sparse_cells", data).finding
+    assert "3 empty: level 'mild' where treatment = treatment" in row("sparse_cells", data).finding
 
 
 @pytest.mark.parametrize(("patients", "status"), [(9, "warn"), (10, "ok")])

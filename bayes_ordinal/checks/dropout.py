@@ -54,8 +54,8 @@ def _by_arm(
     statistic = ((leavers - share * sizes) ** 2 / sizes).sum() / max(share * (1 - share), 1e-12)
     p = float(special.chdtrc(len(sizes) - 1, statistic))
     shares = zip(arm.categories, gaps / sizes, leavers / sizes, strict=True)
-    words = "; ".join(f"{level} {gap:.0%} missed, {gone:.0%} left" for level, gap, gone in shares)
-    return f"By {name}: {words} ({p_text(p)} for leaving).", p
+    words = "; ".join(f"{level}: {gap:.0%} missed, {gone:.0%} left" for level, gap, gone in shares)
+    return f"By {name}, {words} ({p_text(p)} for leaving).", p
 
 
 def dropout(spec: Spec) -> Verdict:

@@ -29,7 +29,7 @@ def sparse_cells(spec: Spec) -> Verdict:
         table = np.bincount(factor.codes.astype(int) * size + spec.y, spec.frequency, len(factor.categories) * size)
         tables.append(table.reshape(-1, size)[:, counts > 0].ravel())
         for group, level in zip(*np.nonzero((table.reshape(-1, size) == 0) & (counts > 0)), strict=True):
-            empty.append(f"{spec.levels[level]!r} where {name} = {factor.categories[group]}")
+            empty.append(f"level {spec.levels[level]!r} where {name} = {factor.categories[group]}")
     if tables:
         cells = np.concatenate(tables)
         sentences.append(
