@@ -11,7 +11,10 @@ FOLDER = Path(__file__).parents[1] / "notebooks"
 
 def run(path: Path) -> nbformat.NotebookNode:
     notebook = nbformat.read(path, as_version=4)
-    return NotebookClient(notebook, timeout=600, record_timing=False).execute()
+    client = NotebookClient(notebook, timeout=300, record_timing=False)
+    # nbclient's stand-in for an output widget writes to the kernel mid-cell, after which the kernel can miss a request.
+    client.widget_registry = {}
+    return client.execute()
 
 
 def compiled(notebook: nbformat.NotebookNode) -> bool:

@@ -151,7 +151,8 @@ def sample(
 
     if method == "auto" and sampled_effects(spec) <= limits.SAMPLED_EFFECTS:
         refuse_size(sampled_effects(spec))
-        with serial_blas():
+        # Probes far from the mode may overflow; the result is judged by its diagnostics.
+        with serial_blas(), np.errstate(all="ignore"):
             if fit := _sample_integrated(model, runs(_INTEGRATED)):
                 return fit
     refuse_size(

@@ -136,7 +136,8 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
     limits.at_most(
         sampled_effects(spec), limits.SAMPLED_EFFECTS, "group effects for the Laplace approximation", "Use model.fit()."
     )
-    with serial_blas():
+    # A search that runs off may overflow; the verdict on convergence says so.
+    with serial_blas(), np.errstate(all="ignore"):
         density, guess = Density.of(spec, PENALISED if prior else LIKELIHOOD), first_guess(spec)
         free = len(guess.centre) - sampled_effects(spec)
         start, effects = Frame(guess.centre[:free], guess.root[:free, :free]), np.empty(0)

@@ -81,6 +81,7 @@ class Result(ABC):
 def coefficient_meaning(spec: Spec) -> str:
     """The target, scale and direction of a mixed model's coefficients."""
     scale = "log odds ratios" if spec.link.name == "logit" else f"shifts on the {spec.link.name} scale"
+    scale += " where the scale predictors are 0" * (spec.design.scale is not None)
     if not spec.groupings:
         return f"Coefficients are {scale}, conditional on the other predictors; positive means higher {spec.outcome}."
     names = " and ".join(group.name for group in spec.groupings)
