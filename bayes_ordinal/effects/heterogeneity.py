@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import special
 
 from bayes_ordinal.effects.cells import labelled, stated_settings, with_schedule
-from bayes_ordinal.effects.targets import own_effects, require_group_effects, require_result
+from bayes_ordinal.effects.targets import own_effects, require_group_effects
 from bayes_ordinal.effects.tidy import beside, uncertainty, warnings_of
+from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result, Scale, tails
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.results.wald_fit import WaldFit

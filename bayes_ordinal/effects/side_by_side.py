@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.effects.implied import implied_parameters
-from bayes_ordinal.effects.targets import require_result
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.gee_fit import GeeFit
+from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.likelihood_ratio import same_ratings
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table

@@ -12,6 +12,7 @@ from bayes_ordinal.effects.curves import finite
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.fit import MOST_STORED, Fit
+from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Effects, Result
 from bayes_ordinal.spec.design import Design, group_ids
 from bayes_ordinal.spec.layout import Parameters
@@ -40,14 +41,6 @@ class Target:
 
 def id_columns(spec: Spec) -> list[str]:
     return list(dict.fromkeys(name for group in spec.groupings for name in group.columns))
-
-
-def require_result(result: Any, function: str) -> None:
-    if not isinstance(result, Result):
-        raise InputError(
-            f"{function} takes a fitted result, not {type(result).__name__}. "
-            "Pass model.fit(), bo.wald(model) or bo.gee(model)."
-        )
 
 
 def require_group_effects(result: Result, what: str) -> None:

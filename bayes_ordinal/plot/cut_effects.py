@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from bayes_ordinal.checks.pictured import per_cut_effects
-from bayes_ordinal.effects.targets import require_result
 from bayes_ordinal.errors import unknown
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.shares import level_panels
+from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 
 _MOST_COEFFICIENTS = 12

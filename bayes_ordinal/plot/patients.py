@@ -12,11 +12,12 @@ from scipy import special
 from bayes_ordinal.effects.cells import stated_in
 from bayes_ordinal.effects.curves import category_probabilities
 from bayes_ordinal.effects.probabilities import probabilities
-from bayes_ordinal.effects.targets import require_group_effects, require_result
+from bayes_ordinal.effects.targets import require_group_effects
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.axis import default_columns, free_columns, held_values, place, provenance, settings
 from bayes_ordinal.plot.scenario import Scenario, scene_of
+from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.levels import match_levels
 

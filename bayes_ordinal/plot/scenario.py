@@ -12,9 +12,10 @@ from bayes_ordinal.core.links import Link, link_named
 from bayes_ordinal.effects.cells import stated_in, values_of, with_schedule
 from bayes_ordinal.effects.curves import category_probabilities
 from bayes_ordinal.effects.products import refuse_products
-from bayes_ordinal.effects.targets import refuse_crossing, require_result
+from bayes_ordinal.effects.targets import refuse_crossing
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.plot.axis import default_columns, free_columns, held_values, provenance, settings
+from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.predictor import cuts, loading, location, sharpness
 from bayes_ordinal.spec.spec import Spec

@@ -10,11 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from bayes_ordinal.checks.replicates import generator, given_earlier, unweighted
-from bayes_ordinal.effects.targets import require_result
 from bayes_ordinal.errors import unknown
 from bayes_ordinal.plot import style
 from bayes_ordinal.results.fit import Fit
-from bayes_ordinal.results.guards import require_fit
+from bayes_ordinal.results.guards import require_fit, require_result
 from bayes_ordinal.results.result import Result, tails
 
 _REPLICATES = 1000

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.effects.contrast import contrast
-from bayes_ordinal.effects.targets import require_result
 from bayes_ordinal.effects.tidy import BLANK, warnings_of
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.present.background import targets_of
 from bayes_ordinal.present.report_tables import decimals
+from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import level_order

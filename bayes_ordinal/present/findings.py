@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from bayes_ordinal.checks.review import Checks, check
 from bayes_ordinal.effects.contrast import contrast, two_codes
 from bayes_ordinal.effects.population import schedule
-from bayes_ordinal.effects.targets import require_result
 from bayes_ordinal.errors import unknown
 from bayes_ordinal.present.background import Background, background, or_omitted, targets_of
 from bayes_ordinal.present.headline import headline
+from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.spec.spec import Spec

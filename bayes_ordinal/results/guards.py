@@ -3,7 +3,6 @@
 from typing import Any
 
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.spec import Spec
 
@@ -28,6 +27,14 @@ def spec_of_model(model: Any, function: str) -> Spec:
     return model.spec
 
 
+def require_result(result: Any, function: str) -> None:
+    if not isinstance(result, Result):
+        raise InputError(
+            f"{function} takes a fitted result, not {type(result).__name__}. "
+            "Pass model.fit(), bo.wald(model) or bo.gee(model)."
+        )
+
+
 def require_fit(fit: Any, function: str, mend: str = "") -> None:
-    if not isinstance(fit, Fit):
+    if not (isinstance(fit, Result) and fit.engine == "NUTS"):
         raise InputError(f"{function} takes the result of model.fit(), not {type(fit).__name__}. {mend}".strip())
