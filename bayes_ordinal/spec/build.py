@@ -92,7 +92,7 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     parts, link = parse(formula), link_named(options["link"])
     reference = _mapping(options["reference"], "reference", "{'treatment': 'control'}")
     given_priors = _mapping(options["priors"], "priors", "{'age': 'normal(0, 0.1)'}")
-    terms = {"x": read_terms(parts.fixed), "offset": read_terms(" + ".join(["1", *parts.offsets]))}
+    terms = {"x": read_terms(parts.fixed), "offset": [term for text in parts.offsets for term in read_terms(text)]}
     terms |= {
         key: [] if options[key] is None else read_terms(one_sided(options[key], key)) for key in ("nominal", "scale")
     }

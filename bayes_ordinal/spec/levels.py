@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from natsort import natsorted, ns
+from natsort import natsort_keygen, natsorted, ns
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
+
+_natural = natsort_keygen(alg=ns.IGNORECASE)
 
 
 def plain(value: Any) -> Any:
@@ -72,12 +74,12 @@ def as_factor(column: pd.Series) -> pd.Categorical:
         codes, levels = pd.factorize(column, sort=True)
     else:
         codes, found = pd.factorize(column)
+        values = found.tolist()
         numbers = pd.api.types.infer_dtype(found) in ("integer", "floating", "mixed-integer-float")
-        order = np.array(
-            natsorted(range(len(found)), key=lambda i: found[i] if numbers else str(found[i]), alg=ns.IGNORECASE), int
-        )
+        keys = values if numbers else [_natural(str(value)) for value in values]
+        order = np.array(sorted(range(len(keys)), key=keys.__getitem__), int)
         codes, levels = np.append(np.argsort(order), -1)[codes], found[order]
-    if levels.dtype.kind not in "iMm" or not isinstance(levels.dtype, np.dtype):
+    if levels.dtype != "str" and (levels.dtype.kind not in "iMm" or not isinstance(levels.dtype, np.dtype)):
         levels = pd.Index([plain(level) for level in levels], tupleize_cols=False)
     return pd.Categorical.from_codes(codes, levels, validate=False)
 

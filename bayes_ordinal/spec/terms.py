@@ -7,7 +7,7 @@ listed here get that far. That also lets a saved fit rebuild its model anywhere.
 import ast
 import re
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import formulaic
@@ -109,6 +109,7 @@ def uses(terms: Iterable[Any]) -> Uses:
     return Uses(tuple(bare), tuple(as_factor), tuple(computed))
 
 
+@lru_cache(64)
 def read_terms(text: str) -> list[Any]:
     """formulaic's terms for the right side of a formula, the intercept among them unless it was removed."""
     # Outside I(), a power crosses terms, so age^2 would silently be age.
