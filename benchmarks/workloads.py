@@ -105,7 +105,8 @@ def _frequentist() -> Iterator[Workload]:
         yield Workload(f"wald-{name}", title, goals, {OURS: _estimate("wald", case)}, {"clmm": clmm})
     peers = {"statsmodels": Job("with_statsmodels.gee", cases.MEDIUM, cache="none")}
     ours = {OURS: _estimate("gee", cases.MEDIUM)}
-    yield Workload("gee-600x4", "600 x 4 with age", [Goal("later call", "later_s", 10)], ours, peers)
+    alone = Goal("`bo.gee` on a built Model", "call_s", 10, base=("statsmodels", "later_s"))
+    yield Workload("gee-600x4", "600 x 4 with age", [Goal("from the DataFrame", "later_s", 10), alone], ours, peers)
 
 
 def _interface() -> Iterator[Workload]:

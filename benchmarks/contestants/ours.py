@@ -61,6 +61,8 @@ def estimate(job: Job) -> Metrics:
         while sum(later) < 1:
             later.append(seconds())
         yield "later_s", median(later)
+        models = [_model(job, data) for _ in later]
+        yield "call_s", median(timed(lambda model: engine(model).cov, model)[1] for model in models)
 
 
 def functions(job: Job) -> Metrics:
