@@ -9,8 +9,8 @@ from bayes_ordinal.engines.problem import Funnel, fold
 from bayes_ordinal.spec.scaling import sd_block
 from bayes_ordinal.spec.spec import Spec
 
-# With more groups the sd is known well enough for its funnel to be slight.
-_FEW_GROUPS = 30
+# With more groups the sd is known well enough for its funnel and its skew to be slight.
+FEW_GROUPS = 30
 
 
 def find_funnel(spec: Spec, mode: np.ndarray) -> Funnel | None:
@@ -19,7 +19,7 @@ def find_funnel(spec: Spec, mode: np.ndarray) -> Funnel | None:
     # Sampled effects carry the thresholds along in their own way.
     if unit is None or spec.explicit or spec.groupings[unit].effects[0] != "Intercept":
         return None
-    if spec.group_copies(unit).sum() > _FEW_GROUPS:
+    if spec.group_copies(unit).sum() > FEW_GROUPS:
         return None
     places, x = block_places(spec), linear_columns(spec)
     linear, place = [0, *places["standard_beta"]], places[sd_block(unit, 0)]

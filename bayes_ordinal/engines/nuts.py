@@ -10,7 +10,7 @@ from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.accuracy import MOST_ERROR, quadrature_error, with_enough_nodes
 from bayes_ordinal.engines.data_tree import data_tree
 from bayes_ordinal.engines.density import POSTERIOR, Density, sampled_effects
-from bayes_ordinal.engines.funnel import find_funnel
+from bayes_ordinal.engines.funnel import FEW_GROUPS, find_funnel
 from bayes_ordinal.engines.mode import Frame, departure_from_normal, find_mode, inverse_root
 from bayes_ordinal.engines.native import for_nutpie
 from bayes_ordinal.engines.problem import parameters_at
@@ -99,7 +99,9 @@ def _prepare(spec: Spec) -> tuple[Density, Frame]:
 def _sample_integrated(model: Any, runs: list[Run]) -> Fit | None:
     spec = model.spec
     density, frame = _prepare(spec)
-    if len(runs) > 1 and departure_from_normal(density, frame, spec) < _NEAR_NORMAL:
+    # The sd of few groups has a steep wall below it, which the probes miss and long steps run into.
+    many_groups = all(spec.group_copies(place).sum() > FEW_GROUPS for place in range(len(spec.groupings)))
+    if len(runs) > 1 and many_groups and departure_from_normal(density, frame, spec) < _NEAR_NORMAL:
         runs = [runs[0]._replace(target_accept=_LONG_STEPS), *runs[1:]]
     for run in runs:
         if (found := _sample_verified(density, frame, run)) is None:
