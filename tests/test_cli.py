@@ -176,7 +176,7 @@ def test_wide_data_run_from_the_file_to_the_tables(run):
 
 def test_trolley(run, shared):
     printed = run("fit", shared / "data" / "trolley.csv", "response ~ action + (1 | id)", *QUICK).stdout
-    assert "Rows: 9,930 used" in printed and "over 331 of id" in printed
+    assert "Rows: 9,930 used" in printed and "over 331 groups (id)" in printed
 
 
 @pytest.mark.parametrize(

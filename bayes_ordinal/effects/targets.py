@@ -46,7 +46,7 @@ def id_columns(spec: Spec) -> list[str]:
 def require_group_effects(result: Result, what: str) -> None:
     if result.engine == "GEE":
         raise InputError(
-            f"GEE models population-averaged probabilities only, without group effects, so it has no {what}. "
+            f"GEE models population-averaged probabilities only: it has no group effects, and so no {what}. "
             "Use target='population', or a mixed model: model.fit() or bo.wald(model)."
         )
     if not result.spec.groupings:
