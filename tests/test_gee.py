@@ -152,7 +152,7 @@ def test_local_odds_ratio_of_two_binary_ratings_is_their_odds_ratio():
 @given(st.integers(0, 1000), st.integers(2, 6), st.floats(-1.5, 1.5))
 def test_working_tables_have_their_margins_and_ratio(seed, levels, log_ratio):
     p, q = margins = np.random.default_rng(seed).dirichlet(np.full(levels, 3), 2)
-    block = working_correlation(margins[None], log_ratio)[0, :levels, levels:]
+    block = working_correlation(margins[None], log_ratio)[0, ::2, 1::2]
     table = block * np.sqrt(np.outer(p, q)) + np.outer(p, q)
     assert_allclose([table.sum(axis=1), table.sum(axis=0)], margins, atol=1e-8)
     assert_allclose(table[:-1, :-1] * table[1:, 1:], np.exp(log_ratio) * table[1:, :-1] * table[:-1, 1:], atol=1e-12)

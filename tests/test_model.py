@@ -2,6 +2,7 @@
 
 import pickle
 
+import formulaic
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -15,6 +16,7 @@ from trials import trial
 import bayes_ordinal as bo
 from bayes_ordinal.spec.predictor import bounds, cuts
 from bayes_ordinal.spec.scaling import to_user
+from bayes_ordinal.spec.standardise import centred_root
 
 LEVELS = ["none", "mild", "moderate", "severe"]
 FORMULA = "y ~ treatment + week + (1 | patient)"
@@ -317,3 +319,21 @@ def test_cuts_are_ordered_in_every_row_and_bounds_are_two_of_them(structure, cat
     )
     assert np.allclose(gaps, gaps[:, ::-1]) == (structure != "flexible")
     assert np.allclose(gaps, gaps[:, :1]) == (structure == "equidistant")
+
+
+@given(st.lists(st.sampled_from(["treatment", "week", "late", "`a b`"]), min_size=1, unique=True))
+def test_bare_columns_are_coded_as_formulaic_codes_them(terms):
+    data = DATA.assign(late=pd.Categorical(DATA.index % 7 > 3), **{"a b": np.take(list("xyz"), DATA.index % 5 % 3)})
+    spec = bo.Model(f"y ~ {' + '.join(terms)}", data).spec
+    expected = formulaic.model_matrix(" + ".join(terms), data).iloc[:, 1:]
+    assert list(spec.encoder.fixed.names) == [name.replace("[T.", "[") for name in expected]
+    np.testing.assert_array_equal(spec.design.x, expected)
+    np.testing.assert_array_equal(spec.encoder.design(data[3:4]).x, expected[3:4])
+
+
+@pytest.mark.parametrize("shape", [(30_000, 5), (3, 6), (2000, 70)])
+def test_the_centred_root_squares_to_the_covariance(shape):
+    rng = np.random.default_rng(0)
+    values, weights = rng.normal(5, 2, shape), rng.integers(1, 4, shape[0])
+    _, root = centred_root(values, weights)
+    np.testing.assert_allclose(root.T @ root, np.cov(values.T, fweights=weights, ddof=0), atol=1e-12)

@@ -83,7 +83,7 @@ def local_log_odds_ratio(spec: Spec, clusters: Clusters) -> float:
 
 
 def working_correlation(probabilities: np.ndarray, log_ratio: float) -> np.ndarray:
-    """By cluster, the covariance of (indicator - p) / sqrt(p) over its ratings and levels.
+    """By cluster, the covariance of (indicator - p) / sqrt(p) over its levels and, within each, its ratings.
 
     A rating's own block is I - sqrt(p) sqrt(p)'. Using I makes the matrix invertible and changes no equation, because
     residuals and derivatives are orthogonal to sqrt(p).
@@ -95,6 +95,6 @@ def working_correlation(probabilities: np.ndarray, log_ratio: float) -> np.ndarr
         first, second = (probabilities[:, place].swapaxes(0, 1).reshape(-1, levels) for place in (i, j))
         apart = np.sqrt(first)[:, :, None] * np.sqrt(second)[:, None, :]
         blocks = (_joint(first, second, log_ratio) / apart - apart).reshape(len(i), count, levels, levels)
-        by_rating = matrix.reshape(count, size, levels, size, levels)
-        by_rating[:, i, :, j], by_rating[:, j, :, i] = blocks, blocks.mT
+        by_rating = matrix.reshape(count, levels, size, levels, size)
+        by_rating[:, :, i, :, j], by_rating[:, :, j, :, i] = blocks, blocks.mT
     return matrix

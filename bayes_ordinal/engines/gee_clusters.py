@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
@@ -94,4 +95,4 @@ def incomplete(spec: Spec) -> bool:
     if spec.time is None:
         return bool(np.ptp(np.bincount(codes, spec.weights)))
     visits, labels = spec.data[spec.time].factorize(use_na_sentinel=False)
-    return len(np.unique(codes * len(labels) + visits)) < int(codes.max() + 1) * len(labels)
+    return len(pd.unique(codes * len(labels) + visits)) < int(codes.max() + 1) * len(labels)

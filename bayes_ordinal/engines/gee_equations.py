@@ -1,4 +1,7 @@
-"""The estimating equations, sum over groups of D' V^-1 (indicators - p) = 0, for the model without group effects."""
+"""The estimating equations, sum over groups of D' V^-1 (indicators - p) = 0, for the model without group effects.
+
+Arrays are in Fortran order, so that NumPy's inner loops run over the many rows and not over the few levels.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +18,7 @@ from bayes_ordinal.spec import predictor
 from bayes_ordinal.spec.design import Design
 from bayes_ordinal.spec.layout import Parameters
 from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.spec.standardise import centred_root
 
 _LEAST_PROBABILITY = 1e-100
 
@@ -24,7 +28,7 @@ class Terms(NamedTuple):
 
     copies: np.ndarray  # by cluster
     scores: np.ndarray  # cluster x coordinate
-    slopes: np.ndarray  # cluster x (rating, level) x coordinate: D, standardised
+    slopes: np.ndarray  # cluster x (level, rating) x coordinate: D, standardised
     weighted: np.ndarray  # the same: V^-1 D
     loglik: float  # as if the ratings were independent
     gap: float  # the least distance from a cut to the next
@@ -34,9 +38,7 @@ def whitening(columns: np.ndarray | None, weights: np.ndarray) -> tuple[np.ndarr
     """The means, and the triangular B such that (columns - means) B is uncorrelated with unit variance."""
     if columns is None or not columns.shape[1]:
         return np.empty(0), np.empty((0, 0))
-    shares = weights / weights.sum()
-    means = shares @ columns
-    root = np.linalg.qr((columns - means) * np.sqrt(shares)[:, None], mode="r")
+    means, root = centred_root(columns, weights)
     return means, solve_triangular(root, np.eye(len(root)))
 
 
@@ -54,7 +56,8 @@ def level_probabilities(link: Link, cuts: np.ndarray) -> np.ndarray:
 def cut_slopes(parameters: Parameters, design: Design, cuts: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
     """Row by cut by coordinate: the derivative of `predictor.cuts`."""
     count, terms = cuts.shape[1], design.x.shape[1]
-    slopes, rest = jacobian[:count] - (design.x @ jacobian[count : count + terms])[:, None], jacobian[count + terms :]
+    shifts, rest = (jacobian[count : count + terms].T @ design.x.T).T, jacobian[count + terms :]
+    slopes = np.subtract(jacobian[:count], shifts[:, None], order="F")
     if design.nominal is not None:
         per_cut, rest = np.split(rest, [design.nominal.shape[1] * count])
         slopes -= (design.nominal @ per_cut.reshape(design.nominal.shape[1], -1)).reshape(slopes.shape)
@@ -66,9 +69,11 @@ def cut_slopes(parameters: Parameters, design: Design, cuts: np.ndarray, jacobia
 
 def level_slopes(link: Link, cuts: np.ndarray, moves: np.ndarray, units: np.ndarray) -> np.ndarray:
     """Row by level by direction: how the probabilities, times `units`, follow `moves` of the cuts."""
-    moves, slopes = moves * link.pdf(cuts)[:, :, None], np.zeros((*units.shape, moves.shape[2]))
-    slopes[:, :-1] = moves
-    slopes[:, 1:] -= moves
+    slopes = np.empty((*units.shape, moves.shape[2]), order="F")
+    np.multiply(moves, link.pdf(cuts)[:, :, None], out=slopes[:, :-1])
+    slopes[:, -1] = 0
+    for level in range(cuts.shape[1], 0, -1):
+        slopes[:, level] -= slopes[:, level - 1]
     slopes *= units[:, :, None]
     return slopes
 
@@ -125,24 +130,24 @@ class Equations:
 
     @cached_property
     def _designs(self) -> list[Design]:
-        return [self.spec.design._replace(z=()).take(batch.rows.ravel()) for batch in self.batches]
+        return [self.spec.design._replace(z=()).take(batch.rows.ravel("F")) for batch in self.batches]
 
     def terms(self, vector: np.ndarray, jacobian: np.ndarray) -> Iterator[Terms]:
         """At parameters by name, along the columns of `jacobian`."""
         link, parameters = self.spec.link, self.spec.layout.unflatten(vector)
         for batch, design in zip(self.batches, self._designs, strict=True):
-            cuts, weights = predictor.cuts(parameters, design), batch.weights.reshape(-1, 1)
+            cuts, (clusters, ratings) = np.asfortranarray(predictor.cuts(parameters, design)), batch.rows.shape
             p = level_probabilities(link, cuts)
-            rated = np.arange(len(p)), self.spec.y[batch.rows.ravel()]
-            residuals, units = -p, np.sqrt(weights / p)
+            rated = np.arange(len(p)), self.spec.y[batch.rows.ravel("F")]
+            residuals, units = -p, np.sqrt(batch.weights.ravel("F")[:, None] / p)
             slopes = level_slopes(link, cuts, cut_slopes(parameters, design, cuts, jacobian), units)
             residuals[rated] += 1
-            weighted = slopes = slopes.reshape(len(batch.rows), -1, jacobian.shape[1])
+            weighted = slopes = slopes.reshape(clusters, -1, jacobian.shape[1], order="F")
             if self.log_ratio:
-                correlation = working_correlation(p.reshape(*batch.rows.shape, -1), self.log_ratio)
+                correlation = working_correlation(p.reshape(clusters, ratings, -1, order="F"), self.log_ratio)
                 weighted = np.linalg.solve(correlation, slopes)
-            scores = ((residuals * units).reshape(len(slopes), 1, -1) @ weighted)[:, 0]
-            loglik = batch.copies @ (batch.weights * np.log(p[rated]).reshape(batch.rows.shape)).sum(axis=1)
+            scores = np.einsum("cv,cvp->cp", (residuals * units).reshape(clusters, -1, order="F"), weighted)
+            loglik = (batch.copies[:, None] * batch.weights).ravel("F") @ np.log(p[rated])
             yield Terms(batch.copies, scores, slopes, weighted, loglik, np.diff(cuts).min(initial=np.inf))
 
 
@@ -161,7 +166,7 @@ def totals(terms: Iterator[Terms]) -> Totals:
     for part in terms:
         size = part.scores.shape[1]
         repeated = part.slopes if part.copies.max() == 1 else part.slopes * part.copies[:, None, None]
-        information = repeated.reshape(-1, size).T @ part.weighted.reshape(-1, size)
+        information = repeated.T.reshape(size, -1) @ part.weighted.T.reshape(size, -1).T
         values = part.copies @ part.scores, information, (part.scores.T * part.copies) @ part.scores, part.loglik
         sums, gap = [total + value for total, value in zip(sums, values, strict=True)], min(gap, part.gap)
     return Totals._make([*sums, gap])

@@ -26,7 +26,7 @@ def _usable_rows(
     source: pd.DataFrame, needed: list[str], counts: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, dict[str, int]]:
     """The places of the complete rows, and the count of the others under the first reason that applies."""
-    reasons = {f"missing {name}": source[name].isna().to_numpy() for name in needed}
+    reasons = {f"missing {name}": np.asarray(source[name].array.isna()) for name in needed}
     reasons |= {f"{name} of 0": values == 0 for name, values in counts.items()}
     keep, left_out = np.ones(len(source), bool), {}
     for reason, rows in reasons.items():
@@ -41,7 +41,7 @@ def _usable_rows(
 
 def varies_within(values: pd.Series, groups: np.ndarray) -> bool:
     """Whether any group holds more than one value."""
-    codes = pd.factorize(values)[0]
+    codes = pd.factorize(getattr(values, "array", values))[0]
     last = np.empty(groups.max() + 1, int)
     last[groups] = codes
     return bool((last[groups] != codes).any())
@@ -51,7 +51,7 @@ def _default_time(rows: pd.DataFrame, predictors: list[str], groups: np.ndarray)
     varying = [name for name in predictors if varies_within(rows[name], groups)]
     if len(varying) != 1:
         return None
-    codes, visits = pd.factorize(rows[varying[0]])
+    codes, visits = rows[varying[0]].array.factorize()
     return varying[0] if len(visits) <= _MOST_VISITS and pd.Index(groups * len(visits) + codes).is_unique else None
 
 
@@ -120,8 +120,9 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     for name in dict.fromkeys([*used.bare, *used.as_factor, *ids, *filter(None, [time])]):
         # An expression may compare a column with one of its spellings.
         if name not in used.computed:
-            source[name], merged = merge_spellings(source[name], id_key if name in ids else word_key)
-            notes += merged
+            column, merged = merge_spellings(source[name], id_key if name in ids else word_key)
+            if merged:
+                source[name], notes = column, notes + merged
     counts = {key: whole_numbers(source[name], key) for key, name in counted.items()}
     places, left_out = _usable_rows(source, needed, {counted[key]: values for key, values in counts.items()})
     weights, copies = (

@@ -116,10 +116,10 @@ def typed(frame: pd.DataFrame, used: Uses, factors: Mapping[str, list]) -> pd.Da
     columns: dict[str, Any] = {}
     for name in used.columns:
         column = frame[name]
-        if column.hasnans:
+        if column.array.isna().any():
             raise InputError(f"{name!r} is missing in {rows_of(column, column.isna())}. Fill it in or drop those rows.")
         if name in factors:
-            codes, values = pd.factorize(column)
+            codes, values = column.array.factorize()
             places = match_levels(values, factors[name])
             if (places < 0).any():
                 raise InputError(
@@ -137,7 +137,7 @@ def typed(frame: pd.DataFrame, used: Uses, factors: Mapping[str, list]) -> pd.Da
             raise InputError(
                 f"{name!r} was numeric in the fitted data, but holds {listing(column.unique(), 3)}. Give numbers."
             )
-    return pd.DataFrame(columns, index=frame.index)
+    return pd.DataFrame(columns, index=frame.index, copy=False)
 
 
 def encode_grouping(

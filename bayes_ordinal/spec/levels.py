@@ -1,6 +1,7 @@
 """The order of the outcome's levels, and of a factor's."""
 
 from collections.abc import Callable, Sequence
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,13 @@ def _key(value: Any) -> str:
 def match_levels(values: Sequence, levels: Sequence) -> np.ndarray:
     """Each value's place among the levels, or -1. Failing an exact match, case, spaces and type do not count."""
     exact = {str(plain(level)): place for place, level in enumerate(levels)}
-    loose: dict[str, int] = {}
-    for place, level in enumerate(levels):
-        loose[_key(level)] = -1 if _key(level) in loose else place
-    return np.array([exact.get(str(plain(value)), loose.get(_key(value), -1)) for value in values], int)
+    places = [exact.get(str(plain(value)), -1) for value in values]
+    if -1 in places:
+        loose: dict[str, int] = {}
+        for place, level in enumerate(levels):
+            loose[_key(level)] = -1 if _key(level) in loose else place
+        places = [loose.get(_key(value), -1) if p < 0 else p for value, p in zip(values, places, strict=True)]
+    return np.array(places, int)
 
 
 def word_key(value: Any) -> str:
@@ -67,9 +71,10 @@ def rows_of(column: pd.Series, chosen: Any) -> str:
 def as_factor(column: pd.Series) -> pd.Categorical:
     """The column with the levels that it holds: in a Categorical's own order, else in natural order."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, places = pd.factorize(column.array.codes, sort=True)
-        missing = int(len(places) > 0 and places[0] < 0)
-        codes, levels = codes - missing, column.array.categories[places[missing:]]
+        codes, levels = column.array.codes, column.array.categories
+        held = np.bincount(codes[codes >= 0], minlength=len(levels)) > 0
+        if not held.all():
+            codes, levels = np.append(held.cumsum() - 1, -1)[codes], levels[held]
     elif column.dtype.kind in "biufMm":
         codes, levels = pd.factorize(column, sort=True)
     else:
@@ -86,7 +91,7 @@ def as_factor(column: pd.Series) -> pd.Categorical:
 
 def _refuse_stray_codes(column: pd.Series, codes: np.ndarray, counts: np.ndarray) -> None:
     """Refuse codes such as 99 or -9, which lie far outside the run of the others and usually mean "missing"."""
-    gaps = np.diff(codes) / np.quantile(np.diff(codes), 0.5, method="lower")
+    gaps = np.diff(codes) / median_low(np.diff(codes))
     for place in np.argsort(-gaps):
         low_is_main = (
             counts[: place + 1].sum() >= counts[place + 1 :].sum() if min(place, len(gaps) - 1 - place) else place > 0
@@ -109,20 +114,20 @@ def _found_levels(column: pd.Series) -> list:
             return list(column.cat.categories)
         column = column.astype(object)
     column = column.dropna().infer_objects()
-    counts = column.value_counts(sort=False)
-    limits.at_most(len(counts), limits.CATEGORIES, f"distinct values of the outcome {column.name!r}", _CONTINUOUS)
+    place, found = pd.factorize(column)
+    limits.at_most(len(found), limits.CATEGORIES, f"distinct values of the outcome {column.name!r}", _CONTINUOUS)
     if not pd.api.types.is_numeric_dtype(column):
         raise InputError(
             f"The order of the outcome {column.name!r} is not known. Give levels=[...] from lowest to highest. "
-            f"The values found are {listing(natsorted(counts.index, key=str), 20)}."
+            f"The values found are {listing(natsorted(found, key=str), 20)}."
         )
-    counts = counts.sort_index()
-    codes = counts.index.to_numpy(float)
+    order = found.argsort()
+    codes = found.to_numpy(float)[order]
     if len(codes) > 20 and np.any(codes * 2 % 1):
         raise InputError(f"The outcome {column.name!r} has {len(codes)} distinct fractional values. {_CONTINUOUS}")
     if len(codes) > 2:
-        _refuse_stray_codes(column, codes, counts.to_numpy())
-    return list(counts.index)
+        _refuse_stray_codes(column, codes, np.bincount(place)[order])
+    return found[order].tolist()
 
 
 _CONTINUOUS = "It looks continuous: group it into ordered categories, or use a linear mixed model."

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
 
+from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.spec.columns import Columns
 from bayes_ordinal.spec.design import Design, Encoder, Grouping
@@ -14,6 +15,8 @@ from bayes_ordinal.spec.priors import Assigned, Prior, assign
 from bayes_ordinal.spec.scaling import Block, Nominal, Scaling, Spread, cor_block, sd_block
 
 STRUCTURES = ("flexible", "equidistant", "symmetric")
+# Values in a step of the QR decomposition: few enough to stay in the cache.
+_BLOCK = 2**15
 
 
 def assign_priors(encoder: Encoder, given: Mapping[str, str | Prior]) -> list[Assigned]:
@@ -43,13 +46,20 @@ def threshold_structure(name: str, cuts: int) -> np.ndarray | None:
     return np.vstack([anchors[0] + anchors[1 - cuts % 2] - anchors[: -below - 1 : -1], anchors])
 
 
-def _centred_root(values: np.ndarray, weights: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The columns' means, and R such that R'R is their covariance. A constant or redundant column is refused."""
-    shares = weights / weights.sum()
-    means = shares @ values
-    root = np.zeros((len(names), len(names)))
-    factor = np.linalg.qr((values - means) * np.sqrt(shares)[:, None], mode="r")
-    root[: len(factor)] = factor
+def centred_root(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns' means, and the triangular R such that R'R is their covariance."""
+    shares, count = weights / weights.sum(), values.shape[1]
+    root, step = np.zeros((count, count)), max(_BLOCK // max(count, 1), 8 * count)
+    with serial_blas():
+        means = shares @ values
+        for rows in (slice(start, start + step) for start in range(0, len(values), step)):
+            root = np.linalg.qr(np.vstack([(values[rows] - means) * np.sqrt(shares[rows])[:, None], root]), mode="r")
+    return means, root
+
+
+def _checked_root(values: np.ndarray, weights: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """`centred_root`, where a constant or redundant column is refused."""
+    means, root = centred_root(values, weights)
     sds = np.linalg.norm(root, axis=0)
     for place, name in enumerate(names):
         if sds[place] <= 1e-12 * abs(means[place]):
@@ -150,7 +160,7 @@ def standardise(
     if per_cut.any():
         fixed = np.empty((len(weights), len(per_cut)))
         fixed[:, ~per_cut], fixed[:, per_cut] = design.x, design.nominal
-    means, root = _centred_root(fixed, weights, encoder.fixed.names)
+    means, root = _checked_root(fixed, weights, encoder.fixed.names)
     basis = _basis(root, encoder.fixed, range(len(per_cut)), by_user["beta"])
     blocks = [
         _block("centred_thresholds", [of["thresholds"][0].prior] * anchors),
@@ -172,7 +182,7 @@ def standardise(
 
     scale_basis = scale_means = None
     if design.scale is not None:
-        scale_means, scale_root = _centred_root(design.scale, weights, encoder.scale.names)
+        scale_means, scale_root = _checked_root(design.scale, weights, encoder.scale.names)
         scale_basis = _basis(scale_root, encoder.scale, range(len(scale_means)), by_user["log_scale"])
         if any(prior.by_user and prior.kind not in ("log_scale", "cor") for prior in priors):
             scale_means = np.zeros_like(scale_means)

@@ -16,7 +16,8 @@ def _blank_to_missing(column: pd.Series) -> pd.Series:
     if column.dtype.kind != "O":
         return column
     try:
-        blanks = [value for value in column.unique() if isinstance(value, str) and not value.strip()]
+        values = column.array.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.unique()
+        blanks = [value for value in values.tolist() if isinstance(value, str) and not value.strip()]
     except TypeError as error:
         raise InputError(
             f"The column {column.name!r} holds lists or other containers. Give one value a row."
@@ -50,18 +51,18 @@ def select(data: Any, columns: Iterable[str], argument: str = "data") -> pd.Data
     if len(data) == 0:
         raise InputError(f"The {argument} has no rows.")
     limits.at_most(len(data), limits.ROWS, "rows", "Count equal rows and pass the counts as weights=.")
+    arrays = {}
     for name in columns:
         if not isinstance(name, str) or name not in data.columns:
             raise unknown("column" if argument == "data" else f"column in {argument} named", name, data.columns)
-        if isinstance(data[name], pd.DataFrame):
+        if isinstance(column := data[name], pd.DataFrame):
             raise InputError(f"Several columns are named {name!r}. Rename or drop all but one.")
-    frame = pd.DataFrame({name: _blank_to_missing(data[name]).array for name in columns}, index=data.index, copy=True)
-    for name, column in frame.items():
+        arrays[name] = (column := _blank_to_missing(column)).array
         if column.dtype.kind == "f" and (infinite := np.isinf(column.to_numpy(float, na_value=np.nan))).any():
             raise InputError(
                 f"The column {name!r} is infinite in {rows_of(column, infinite)}. Correct it or make it missing."
             )
-    return frame
+    return pd.DataFrame(arrays, index=data.index, copy=True)
 
 
 def whole_numbers(column: pd.Series, argument: str) -> np.ndarray:
