@@ -1,6 +1,7 @@
 """The checks' pictures: what they draw, what they hide, and that users' text stays text."""
 
 import io
+from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.text import Text
 from scipy import stats
 
 import bayes_ordinal as bo
+from bayes_ordinal.plot.chains import _band
 from bayes_ordinal.plot.quantile_residuals import quantile_residuals
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -108,6 +110,28 @@ def test_a_correct_model_is_calibrated():
 def test_traces_hold_each_chains_draws(fit):
     lines = bo.plot.traces(fit, ["week"]).axes[0].lines
     np.testing.assert_array_equal([line.get_ydata() for line in lines], fit.idata["posterior"]["beta"].sel(term="week"))
+
+
+@pytest.mark.parametrize(("chains", "draws"), [(2, 200), (4, 250), (7, 60)])
+def test_the_rank_band_holds_all_chains_in_99_of_100_well_mixed_runs(chains, draws):
+    ranks = stats.rankdata(np.random.default_rng(5).normal(size=(1500, chains * draws)), axis=1)
+    # A chain's count at a rank is within the limits if that many of its draws, and no more, lie at or below it.
+    ranks = np.pad(np.sort(ranks.reshape(-1, chains, draws)), [(0, 0), (0, 0), (1, 1)], constant_values=(0, np.inf))
+    (lower, upper), at = _band(chains, draws), chains * np.arange(1, draws + 1)
+    held = ((ranks[..., lower] <= at) & (at < ranks[..., upper + 1])).all(axis=(1, 2))
+    assert 0.98 < held.mean() < 0.998
+
+
+def test_traces_show_a_stray_chain_and_its_divergences(fit):
+    tree = fit.idata.copy(deep=True)
+    tree["posterior"]["beta"].values[1] += 5
+    tree["sample_stats"]["diverging"].values[:] = False
+    tree["sample_stats"]["diverging"].values[2, [7, 300]] = True
+    draws, ranks = bo.plot.traces(replace(fit, idata=tree), ["week"]).axes
+    assert draws.collections[0].get_offsets()[:, 0].tolist() == [7, 300]
+    x, excess = ranks.lines[1].get_data()
+    np.testing.assert_allclose(excess + x, np.clip(4 * x - 3, 0, 1), atol=1e-12)  # it has the highest quarter
+    assert excess.min() < ranks.collections[0].get_paths()[0].vertices[:, 1].min()
 
 
 @pytest.mark.parametrize(

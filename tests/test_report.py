@@ -112,6 +112,13 @@ def test_the_headline_of_a_saturated_model_is_the_observed_shares():
         assert ("uncertain" in sentence) == (abs(new - old) < reach)
 
 
+@pytest.mark.parametrize(("variable", "by"), [("treatment", "treatment"), ("visit", "week")])
+def test_the_headline_gives_no_shares_within_groups_of_the_moved_variable(variable, by):
+    result = bo.wald(bo.Model("pain ~ treatment + week + (1 | patient)", pain(), time="visit"))
+    sentence = headline(result, {"variable": variable, "by": by}, 0.95)[0]
+    assert "rather than" in sentence and "% when" not in sentence
+
+
 def test_the_headline_of_a_number_moves_it_by_one():
     result = bo.wald(bo.Model("pain ~ week", pain()))
     threshold, slope = result.estimate[[0, 3]]

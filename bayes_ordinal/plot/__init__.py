@@ -7,6 +7,7 @@
 
 from .arms import probabilities as probabilities
 from .arms import stacked as stacked
+from .chains import traces as traces
 from .cut_effects import per_cut as per_cut
 from .forest import forest as forest
 from .individuals import normality as normality
@@ -21,4 +22,3 @@ from .scenario import Scenario as Scenario
 from .shares import observed as observed
 from .shares import predictive as predictive
 from .with_arviz import reliability as reliability
-from .with_arviz import traces as traces

@@ -22,9 +22,8 @@ _MOST_POSITIONS = 100
 
 
 class Cells(NamedTuple):
-    """A table's rows with their places in the picture: `across` runs along x, and `arms` tell the series apart."""
+    """The places of a table's rows in the picture: `across` runs along x, and `arms` tell the series apart."""
 
-    table: pd.DataFrame
     across: str | None
     arms: list[str]
     position: np.ndarray
@@ -34,12 +33,15 @@ class Cells(NamedTuple):
     heading: list[str]
 
 
-def _cells(result: Result, function: str, newdata: Any, by: Any, at: Any, **options: Any) -> Cells:
+def _table(result: Result, function: str, newdata: Any, by: Any, at: Any, **options: Any) -> pd.DataFrame:
     choose_target(result, function, options["target"], options["u"])
-    spec = result.spec
     if by is None:
-        by = [name for name in default_columns(spec) if name not in stated_in(at)]
-    table = probability_table(result, newdata, by=by, at=at, **options)
+        by = [name for name in default_columns(result.spec) if name not in stated_in(at)]
+    return probability_table(result, newdata, by=by, at=at, **options)
+
+
+def _cells(result: Result, table: pd.DataFrame) -> Cells:
+    spec = result.spec
     varying = [name for name in table.attrs["cells"] if table[name].nunique() > 1]
     across = spec.time if spec.time in varying else varying[-1] if varying else None
     arms = [name for name in varying if name != across]
@@ -54,7 +56,7 @@ def _cells(result: Result, function: str, newdata: Any, by: Any, at: Any, **opti
     fixed = {name: table[name].iloc[0] for name in table.attrs["cells"] if name not in varying}
     meaning, population, *_ = table.attrs["caption"]
     heading = [meaning, population + f" At {settings(fixed)}." * bool(fixed), *warnings_of(result)]
-    return Cells(table, across, arms, position, list(positions), arm, list(arm_labels), heading)
+    return Cells(across, arms, position, list(positions), arm, list(arm_labels), heading)
 
 
 def probabilities(
@@ -78,10 +80,11 @@ def probabilities(
     >>> [axes.get_title() for axes in figure.axes]
     ['none', 'mild', 'moderate', 'severe']
     """
-    cells = _cells(
+    table = _table(
         result, "bo.plot.probabilities", newdata, by, at, target=target, u=u, cumulative=cumulative, prob=prob
     )
-    table, spec, count = cells.table, result.spec, len(cells.arm_labels)
+    cells = _cells(result, table)
+    spec, count = result.spec, len(cells.arm_labels)
     panel, names = pd.factorize(table["cut" if cumulative else "category"])
     wording = "above {}" if cumulative == "above" else "{} or lower" if cumulative else "{}"
     columns = 5 if len(names) in (5, 10) or len(names) > 16 else 4
@@ -101,7 +104,7 @@ def probabilities(
         level = spec.levels[index]
         named = "" if isinstance(level, str) else f"{spec.outcome} " if cumulative else f"{spec.outcome} = "
         heading = named + wording.format(level)
-        axes.set_title(style.text(heading), fontsize=10)
+        style.panel_title(axes, heading)
         axes.set_xlabel(style.text(cells.across) if cells.across and axes.get_xticklabels() else "")
         axes.grid(axis="y", color="#eeeeee")
         axes.set_axisbelow(True)
@@ -135,8 +138,13 @@ def stacked(
     >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
     ['control', 'treatment']
     """
-    cells = _cells(result, "bo.plot.stacked", newdata, by, at, target=target, u=u)
-    table, levels, arms = cells.table, result.spec.levels, len(cells.arm_labels)
+    return stacked_table(result, _table(result, "bo.plot.stacked", newdata, by, at, target=target, u=u))
+
+
+def stacked_table(result: Result, table: pd.DataFrame) -> style.Figure:
+    """`stacked`, for probabilities that are already computed."""
+    cells = _cells(result, table)
+    levels, arms = result.spec.levels, len(cells.arm_labels)
     bars, first, bar = np.unique(cells.position * arms + cells.arm, return_index=True, return_inverse=True)
     widths = np.zeros((len(bars), len(levels)))
     widths[bar, pd.factorize(table["category"])[0]] = table["estimate"]

@@ -52,7 +52,7 @@ def forest(*results: Any, parameters: str | Sequence[str] | None = None, prob: f
             else:
                 where = axes.get_yaxis_transform()
                 axes.text(0.5, place, "no interval", transform=where, ha="center", va="center", fontsize=9)
-        axes.set_title(style.text(name, 32), fontsize=10)
+        style.panel_title(axes, name, 32)
         axes.set_xlabel(style.text(" or ".join(rows["scale"].unique()), 36), fontsize=9)
     grid[0].set_yticks(range(len(lines)), [f"{engine}, {_TARGETS[target]}" for engine, target in lines])
     grid[0].set_ylim(len(lines) - 0.4, -0.6)

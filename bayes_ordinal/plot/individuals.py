@@ -116,7 +116,7 @@ def normality(result: Result, group: str | None = None, *, seed: int = 0) -> sty
         shape.hist(standard[..., effect].ravel(), reach[::5].tolist(), density=True, color=blue, alpha=0.6)
         shape.plot(reach, stats.norm.pdf(reach), color=style.INK, linewidth=1)
         shape.set(xlabel="effect, in sds", ylabel="density")
-        shape.set_title(style.text(label, 34), fontsize=10)
+        style.panel_title(shape, label, 34)
         ranks, *handles = normal_band(order, count)
         handles += order.plot(handles[0].get_xdata(), standard[:, ranks, effect].mean(axis=0), "o", color=blue, ms=3)
         order.set_ylabel("sorted effect, in sds")

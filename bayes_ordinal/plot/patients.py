@@ -108,7 +108,7 @@ def _from_result(result: Result, x: str | None, by: str | None, at: Mapping[str,
     for level, axes in zip(typical.index, grid, strict=True):
         own = patients[patients.index == level].to_numpy()
         lines = _draw(axes, place(axes, list(typical.columns)), own, typical.loc[level], population.loc[level])
-        axes.set_title(style.text(settings({by: level}) if by else "", 34), fontsize=10)
+        style.panel_title(axes, settings({by: level}) if by else "", 34)
         axes.set_xlabel(style.text(x))
     who = f"each {group.name}'s own" + f" ({len(shown)} of {len(group.labels):,})" * (len(shown) < len(group.labels))
     return _finish(figure, lines, who, f"{spec.outcome} above {spec.levels[cut]}", provenance(result, held))

@@ -71,7 +71,7 @@ def observed(source: Model | Result, *, by: Any = None) -> style.Figure:
         axes.set(
             ylim=(0, 1.08), xlim=(-0.6, len(across.categories) - 0.4), xlabel=style.text("".join(labels.columns[-1:]))
         )
-        axes.set_title(style.text(headings[place], int(11 * width)), fontsize=10)
+        style.panel_title(axes, headings[place], int(11 * width))
     figure.supylabel("share of ratings", fontsize=10)
     style.legend(figure, [Patch(color=colour) for colour in colours[::-1]], spec.levels[::-1], spec.outcome)
     style.title(figure, f"Observed ratings of {spec.outcome}", "The number above a bar is its count of ratings.")
@@ -110,7 +110,7 @@ def predictive(source: Model | Result, *, by: Any = None, cumulative: bool = Fal
             handles += axes.plot(mean, where, marker, color=colour, ms=4)
         heading = [settings({name: value}) for name, value in labels.iloc[cell].items()]
         heading.append(f"{table['n'].iloc[cell * len(ticks)]:,} ratings")
-        axes.set_title(style.text("\n".join(heading), 34), fontsize=9)
+        style.panel_title(axes, "\n".join(heading), 34, size=9)
     figure.supxlabel("share of ratings", fontsize=10)
     names = [f"{kind} patients" if spec.groupings else "replicates" for kind in kinds]
     style.legend(figure, handles, ["observed", *names])

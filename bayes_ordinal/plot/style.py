@@ -92,6 +92,11 @@ def title(figure: Figure, *lines: str) -> None:
     figure.set_figheight(figure.get_figheight() + 0.18 * heading.count("\n"))
 
 
+def panel_title(axes: Axes, value: object, width: int = 24, size: float = 10) -> None:
+    # Without y, Matplotlib measures the tick labels again at each pass of the layout.
+    axes.set_title(text(value, width), fontsize=size, y=1)
+
+
 def legend(figure: Figure, handles: Sequence[Artist], labels: Iterable[object], heading: object = "") -> None:
     """A legend to the right of the panels, which grows the figure. Given outright, a label may start with "_"."""
     names = [text(label) for label in labels]

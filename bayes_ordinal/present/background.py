@@ -19,10 +19,9 @@ _MOST_ARMS = 8
 
 
 class Background(NamedTuple):
-    """`by` splits the ratings, and `cells` has the probabilities' by= and at=. `omitted` has reasons by section."""
+    """`by` splits the ratings and the probabilities. `omitted` has reasons by section."""
 
     by: list[str]
-    cells: dict[str, Any]
     probabilities: dict[str, Table]
     spread: Table | None
     comparison: Table | None
@@ -85,4 +84,4 @@ def background(result: Result, variables: list[str], prob: float) -> Background:
     with or_omitted(omitted["effects"], "The table of probabilities"):
         shares = {target: probabilities(result, target=target, prob=prob, **cells) for target in targets_of(result)}
     spread = heterogeneity(result, prob=prob) if result.spec.groupings and result.engine != "GEE" else None
-    return Background(by, cells, shares, spread, _comparison(result, prob, omitted["comparison"]), omitted)
+    return Background(by, shares, spread, _comparison(result, prob, omitted["comparison"]), omitted)

@@ -36,6 +36,10 @@ class Prose(str):
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
+def usual_scale(spec: Spec) -> str:
+    return "odds_ratio" if spec.link.name == "logit" else "link"
+
+
 def quoted(level: Any) -> str:
     return f"“{level}”" if isinstance(level, str) else str(level)
 
@@ -153,13 +157,17 @@ def describe(
     True
     """
     require_result(result, "describe")
-    spec, is_gee = result.spec, result.engine == "GEE"
-    options: dict[str, Any] = {"values": values, "by": by, "at": at, "prob": prob}
-    scale = "odds_ratio" if spec.link.name == "logit" else "link"
+    options: dict[str, Any] = {"values": values, "by": by, "at": at, "prob": prob, "scale": usual_scale(result.spec)}
     if target == "group":
         raise InputError("describe takes target='conditional' or 'population'. For the fitted groups, use bo.contrast.")
     targets = targets_of(result) if target is None else [target]
-    tables = [contrast(result, variable, target=name, scale=scale, **options) for name in targets]
+    paragraphs = in_words(result, [contrast(result, variable, target=name, **options) for name in targets])
+    return Prose("\n\n".join([*paragraphs, *warnings_of(result)]))
+
+
+def in_words(result: Result, tables: Sequence[pd.DataFrame]) -> list[str]:
+    """`describe`'s paragraphs for contrasts on the usual scale, without the result's warnings."""
+    spec, is_gee = result.spec, result.engine == "GEE"
     model = f"cumulative {spec.link.name} {'mixed ' * (bool(spec.groupings) and not is_gee)}model"
     how = {"NUTS": "Bayesian estimation (NUTS)", "Wald": "maximum likelihood"}.get(result.engine, result.engine)
     if getattr(result, "prior", False):
@@ -170,4 +178,4 @@ def describe(
     # The first note only explains the table's columns.
     notes = dict.fromkeys(note for table in tables for note in table.attrs["notes"][1:] if note != BLANK)
     doubts = warnings_of(result)
-    return Prose("\n\n".join([opening, *paragraphs, *(n for n in notes if n not in doubts), closing, *doubts]))
+    return [opening, *paragraphs, *(note for note in notes if note not in doubts), closing]

@@ -11,6 +11,7 @@ from bayes_ordinal.effects.contrast import contrast, two_codes
 from bayes_ordinal.effects.population import schedule
 from bayes_ordinal.errors import unknown
 from bayes_ordinal.present.background import Background, background, or_omitted, targets_of
+from bayes_ordinal.present.describe import usual_scale
 from bayes_ordinal.present.headline import headline
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
@@ -28,6 +29,7 @@ class Effect(NamedTuple):
     """`question` says what is compared and for whom; `tables` has the answer for each target."""
 
     question: dict[str, Any]
+    is_usual: bool  # whether only the question was given, so that the tables are those of `describe`
     tables: dict[str, Table]
     headline: list[str]
 
@@ -47,6 +49,14 @@ class Findings:
     def background(self) -> Background:
         """What only a report or the files of tables hold, so a run that just prints does not wait for it."""
         return background(self.result, [effect.question["variable"] for effect in self.effects], self.prob)
+
+    def usual_tables(self) -> list[list[Table]]:
+        """The contrasts that `describe` tells, for the first question on each variable."""
+        first: dict[str, Effect] = {}
+        for effect in self.effects:
+            first.setdefault(effect.question["variable"], effect)
+        usual = (e if e.is_usual else _effect(self.result, e.question, self.prob, [e]) for e in first.values())
+        return [list(effect.tables.values()) for effect in usual]
 
     def tables(self) -> dict[str, Any]:
         """Every table, by a name that suits a file."""
@@ -77,14 +87,14 @@ def requests(spec: Spec, contrasts: Contrasts) -> list[dict[str, Any]]:
 
 
 def _effect(result: Result, request: dict[str, Any], prob: float, earlier: list[Effect]) -> Effect:
-    options: dict[str, Any] = {"scale": "odds_ratio" if result.spec.link.name == "logit" else "link"} | request
+    options: dict[str, Any] = {"scale": usual_scale(result.spec)} | request
     u, tables = options.pop("u", 0), dict[str, Table]()
     for target in [options.pop("target")] if "target" in options else targets_of(result):
         # Of two targets, u belongs to the conditional one. With one, contrast itself judges it.
         tables[target] = contrast(result, target=target, u=0 if tables else u, prob=prob, **options)
     question = {key: request[key] for key in _QUESTION if key in request}
     told = any(effect.question == question for effect in earlier)
-    return Effect(question, tables, [] if told else headline(result, question, prob))
+    return Effect(question, question == request, tables, [] if told else headline(result, question, prob))
 
 
 def gather(result: Result, contrasts: Contrasts = None, prob: float = 0.95) -> Findings:

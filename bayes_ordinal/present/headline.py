@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_ordinal.effects.cells import names_in
 from bayes_ordinal.effects.contrast import contrast
+from bayes_ordinal.effects.population import schedule
 from bayes_ordinal.effects.probabilities import probabilities
 from bayes_ordinal.present.describe import quoted
 from bayes_ordinal.results.result import Result
@@ -61,8 +63,12 @@ def headline(result: Result, question: Mapping[str, Any], prob: float) -> list[s
     rows = table[table["cut"].cat.codes == cut]
     if len(rows) > _MOST_COMPARISONS and spec.time in cells:
         rows = rows[rows[spec.time] == rows[spec.time].iloc[-1]]
-    sentences = []
-    for _, row in rows[:_MOST_COMPARISONS].iterrows():
+    told, sentences, references = rows[:_MOST_COMPARISONS], [], list[float]()
+    # `probabilities` cannot both split by a variable and set it.
+    moving = set(schedule(spec)) if variable == spec.time else set()
+    if values is not None and {variable, *moving}.isdisjoint(names_in(question.get("by"))):
+        references = _reference_shares(result, {**at, variable: values[0]}, cells, told, cut)
+    for place, (_, row) in enumerate(told.iterrows()):
         where = " and ".join(f"{name} = {row[name]}" for name in cells)
         opening = f"{f'At {where}, the' if where else 'The'} chance of {_event(spec, cut)}"
         if np.isnan(row["estimate"]):
@@ -70,25 +76,25 @@ def headline(result: Result, question: Mapping[str, Any], prob: float) -> list[s
         elif values is None:
             sentences.append(f"{opening} is, with one unit more of {variable}, {_change(row, prob)}.")
         else:
-            pair = [values[1 + table["contrast"].cat.categories.get_loc(row["contrast"])], values[0]]
-            shares = [_level(result, {**at, variable: value}, cells, row, cut) for value in pair]
-            new, old = (_share(share, row["estimate"]) for share in shares)
-            sentences.append(
-                f"{opening} is {new} when {variable} is {quoted(pair[0])} and {old} when it is {quoted(pair[1])}: "
-                f"{_change(row, prob)}."
-            )
+            moved, kept = quoted(values[1 + told["contrast"].cat.codes.iloc[place]]), quoted(values[0])
+            compared = f", when {variable} is {moved} rather than {kept},"
+            if references:
+                new, old = (_share(references[place] + step, row["estimate"]) for step in (row["estimate"], 0))
+                compared = f" {new} when {variable} is {moved} and {old} when it is {kept}:"
+            sentences.append(f"{opening} is{compared} {_change(row, prob)}.")
     more = f" The tables have the other {len(rows) - len(sentences):,} comparisons." * (len(rows) > len(sentences))
     return [*sentences, f"Population-averaged probabilities, for {population}.{more}"]
 
 
-def _level(result: Result, at: dict[str, Any], cells: list[str], row: pd.Series, cut: int) -> float:
-    """P(Y > cut) in the row's cell."""
+def _reference_shares(
+    result: Result, at: dict[str, Any], cells: list[str], rows: pd.DataFrame, cut: int
+) -> list[float]:
+    """P(Y > cut) in each row's cell."""
     # A table gives a "_" to a user's column that has one of its own names.
-    columns = {name if name in result.spec.source else name.rstrip("_"): row[name] for name in cells}
-    by = [name for name in columns if name not in at]
-    stated = at | {name: value for name, value in columns.items() if name in at}
-    table = probabilities(result, target="population", by=by, at=stated, cumulative="above")
-    chosen = table["cut"].cat.codes == cut
-    for name in by:
-        chosen &= table[f"{name}_" if f"{name}_" in table else name] == columns[name]
-    return float(table.loc[chosen, "estimate"].iloc[0])
+    names = {cell: cell if cell in result.spec.source else cell.rstrip("_") for cell in cells}
+    at = at | {name: rows[cell].unique().tolist() for cell, name in names.items() if name in at}
+    table = probabilities(result, target="population", by=list(names.values()), at=at, cumulative="above")
+    table = table[table["cut"].cat.codes == cut]
+    theirs = table[[f"{name}_" if f"{name}_" in table else name for name in names.values()]]
+    shares = dict(zip(map(tuple, theirs.to_numpy(object)), table["estimate"], strict=True))
+    return [shares[tuple(cell)] for cell in rows[cells].to_numpy(object)]

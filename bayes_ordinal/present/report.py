@@ -11,7 +11,7 @@ from bayes_ordinal.effects.targets import id_columns
 from bayes_ordinal.effects.tidy import warnings_of
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.present import report_tables as grids
-from bayes_ordinal.present.describe import describe
+from bayes_ordinal.present.describe import in_words
 from bayes_ordinal.present.findings import Contrasts, Findings, gather
 from bayes_ordinal.present.report_methods import assumptions, methods, uses_priors
 from bayes_ordinal.present.report_pictures import pictures
@@ -31,12 +31,7 @@ def check_destination(path: str | os.PathLike[str]) -> None:
 
 def _paragraphs(findings: Findings) -> list[str]:
     """`describe` for the first question on each variable, with the sentences that they share said once."""
-    result, doubts = findings.result, warnings_of(findings.result)
-    questions: dict[str, dict] = {}
-    for effect in findings.effects:
-        questions.setdefault(effect.question["variable"], effect.question)
-    texts = [describe(result, **question, prob=findings.prob).split("\n\n") for question in questions.values()]
-    texts = [[paragraph for paragraph in text if paragraph not in doubts] for text in texts]
+    texts = [in_words(findings.result, tables) for tables in findings.usual_tables()]
     return [texts[0][0], *(paragraph for text in texts for paragraph in text[1:-1]), texts[0][-1]] if texts else []
 
 

@@ -4,11 +4,16 @@ import base64
 import io
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
 
 from bayes_ordinal import plot
+from bayes_ordinal.core.threads import thread_map
+from bayes_ordinal.plot.arms import stacked_table
+from bayes_ordinal.plot.style import Figure
 from bayes_ordinal.present.background import or_omitted
 from bayes_ordinal.present.findings import Findings
 from bayes_ordinal.results.fit import Fit
@@ -37,10 +42,11 @@ _WORDS = {
 }
 
 
-def _wanted(findings: Findings) -> Iterator[tuple[str, Callable[[], Any]]]:
+def _wanted(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
     """The name of each picture that suits this result, and what draws it."""
     result, spec, comparison = findings.result, findings.result.spec, findings.background.comparison
-    yield "stacked", partial(plot.stacked, result, target="population", **findings.background.cells)
+    if shares := findings.background.probabilities:
+        yield "stacked", partial(stacked_table, result, shares["population"])
     yield "observed", partial(plot.observed, result, by=findings.background.by)
     if comparison is not None:
         names = list(comparison["parameter"].unique()[:_MOST_COEFFICIENTS])
@@ -56,16 +62,28 @@ def _wanted(findings: Findings) -> Iterator[tuple[str, Callable[[], Any]]]:
         yield "traces", partial(plot.traces, result, [spec.layout.names[place] for place in worst])
 
 
+def _pixels(figure: Figure) -> Image.Image:
+    """`savefig` would go through the whole figure twice."""
+    figure.set(dpi=_DPI, facecolor="white")
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+
+def _source(image: Image.Image) -> str:
+    image.save(content := io.BytesIO(), "png")
+    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
 def pictures(findings: Findings) -> tuple[dict[str, list[Picture]], dict[str, list[str]]]:
     """By section: the pictures, and the reasons for any that this result cannot give."""
-    found: dict[str, list[Picture]] = {}
-    omitted: dict[str, list[str]] = {}
+    images, found, omitted = dict[str, Image.Image](), dict[str, list[Picture]](), dict[str, list[str]]()
     for name, draw in _wanted(findings):
-        section, title, caption = _WORDS[name]
+        section, title, _ = _WORDS[name]
         with or_omitted(omitted.setdefault(section, []), f"The picture “{title.removesuffix('.')}”"):
-            figure, image = draw(), io.BytesIO()
-            figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
-            source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
-            width, height = (round(96 * inches) for inches in figure.get_size_inches())
-            found.setdefault(section, []).append(Picture(source, width, height, title, caption))
+            images[name] = _pixels(draw())
+    for (name, image), source in zip(images.items(), thread_map(_source, [*images.values()]), strict=True):
+        section, title, caption = _WORDS[name]
+        width, height = (round(96 * pixels / _DPI) for pixels in image.size)
+        found.setdefault(section, []).append(Picture(source, width, height, title, caption))
     return found, omitted
