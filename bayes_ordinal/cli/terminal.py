@@ -1,9 +1,13 @@
 """What every command prints: users' text as text, and bad input as one message."""
 
+import atexit
+import gc
 import re
 import sys
 import textwrap
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -43,13 +47,25 @@ def _with_flags(message: str, command: click.Command | None) -> str:
     return f"{message} (Here, {hint}, or a key of the analysis file.)" if named else message
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """The libraries' objects last as long as the process. Searching them for garbage costs a second, half at exit."""
+    atexit.register(gc.freeze)
+    usual = gc.get_threshold()
+    gc.set_threshold(20_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 class Commands(click.Group):
     """Ends a command that meets bad input with one message and the status 1."""
 
     def invoke(self, context: click.Context) -> Any:
         try:
             # A result's warnings are printed with it.
-            with warnings.catch_warnings(action="ignore", category=FitWarning):
+            with warnings.catch_warnings(action="ignore", category=FitWarning), _rare_collections():
                 return super().invoke(context)
         except InputError as error:
             message = _with_flags(str(error), self.commands.get(context.invoked_subcommand or ""))

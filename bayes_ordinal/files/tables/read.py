@@ -9,15 +9,12 @@ import pandas as pd
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.files.tables.columns import typed_columns
-from bayes_ordinal.files.tables.delimited import read_delimited
 from bayes_ordinal.files.tables.labels import as_text
 from bayes_ordinal.files.tables.limits import check_bytes, check_shape
-from bayes_ordinal.files.tables.stored import read_parquet, read_spss, read_stata
-from bayes_ordinal.files.tables.workbook import read_workbook
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _WORKBOOK = (".xlsx", ".xlsm", ".xls")
-_STORED = {".sav": read_spss, ".zsav": read_spss, ".dta": read_stata, ".parquet": read_parquet, ".pq": read_parquet}
+_STORED = {".sav": "spss", ".zsav": "spss", ".dta": "stata", ".parquet": "parquet", ".pq": "parquet"}
 _APPLIES_TO = {
     "sheet": _WORKBOOK,
     "header": _TEXT + _WORKBOOK,
@@ -82,12 +79,19 @@ def read_numbered(path: str | os.PathLike[str], missing: Any = (), **options: An
         if not file.stat().st_size:
             raise InputError("It is empty. Export it again.")
         check_bytes(file.stat().st_size)
+        # Each format's libraries take a tenth of a second to import.
         if suffix in _STORED:
-            frame = _STORED[suffix](file, codes, notes)
+            from bayes_ordinal.files.tables.stored import READERS
+
+            frame = READERS[_STORED[suffix]](file, codes, notes)
             frame.index = pd.RangeIndex(1, len(frame) + 1)
         elif suffix in _WORKBOOK:
+            from bayes_ordinal.files.tables.workbook import read_workbook
+
             frame = typed_columns(read_workbook(file, sheet, header, notes), codes, decimal, notes)
         else:
+            from bayes_ordinal.files.tables.delimited import read_delimited
+
             frame = typed_columns(read_delimited(file, header, separator, encoding, notes), codes, decimal, notes)
         if frame.empty:
             raise InputError("It has no rows of data. Export it again.")

@@ -131,3 +131,6 @@ def _plain(column: pd.Series, notes: list[str]) -> pd.Series:
     if isinstance(column.dtype, pd.StringDtype):
         return merged_spellings(column, notes)
     return narrowed(column) if pd.api.types.is_float_dtype(column) else column
+
+
+READERS = {"spss": read_spss, "stata": read_stata, "parquet": read_parquet}
