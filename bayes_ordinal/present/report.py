@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.effects.heterogeneity import group_effects
 from bayes_ordinal.effects.targets import id_columns
 from bayes_ordinal.effects.tidy import warnings_of
@@ -84,7 +85,9 @@ def render(findings: Findings, title: str | None, ids: bool) -> str:
 
 
 def write_report(findings: Findings, path: str | os.PathLike[str], title: str | None, ids: bool) -> None:
-    write_whole(path, render(findings, title, ids).encode(errors="xmlcharrefreplace"))
+    with serial_blas():
+        page = render(findings, title, ids)
+    write_whole(path, page.encode(errors="xmlcharrefreplace"))
 
 
 def report(
