@@ -1,9 +1,11 @@
 """Everything that is measured, and its goals."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from benchmarks import cases
+from benchmarks.calls import CALLS
 from benchmarks.cases import Case
 from benchmarks.jobs import Job
 
@@ -110,14 +112,22 @@ def _frequentist() -> Iterator[Workload]:
 
 
 def _interface() -> Iterator[Workload]:
-    others = "summary describe side_by_side predict simulate read_table save load loo_by_patient loo report"
-    bounds = {"probabilities": 1, "contrast": 1, "check": 3} | dict.fromkeys(others.split())
-    goals = [Goal(f"`{name}`", f"{name}_s", at_most=most, base=(OURS, "fit_s")) for name, most in bounds.items()]
+    bounds = {"probabilities": 1, "contrast": 1, "check": 3}
     for size in ("60x3", "5000x6"):
         case, title, _ = SIZES[size]
-        yield Workload(f"functions-{size}", title, goals, {OURS: Job("ours.functions", case)})
+        # `alternatives` samples with Bambi, which takes minutes at the large size.
+        names = [name for name in CALLS if name != "alternatives" or case == cases.SMALL]
+        labels = {name: re.sub(r"^\S+", r"`\g<0>`", name) for name in names}
+        goals = [Goal(labels[name], f"{name}_s", at_most=bounds.get(name), base=(OURS, "fit_s")) for name in names]
+        yield Workload(f"functions-{size}", title, goals, {OURS: Job("ours.functions", case, {"calls": names})})
         ours = {OURS: Job("commands.report", case)}
         yield Workload(f"command-{size}", title, [Goal("`bayes-ordinal fit`, to a report", "first_s")], ours)
+        ours = {OURS: Job("commands.saved_report", case)}
+        yield Workload(f"command-report-{size}", title, [Goal("`bayes-ordinal report`", "first_s")], ours)
+    for patients in (60, 5000):
+        ours = {OURS: Job("commands.power", Case(patients, 3), trials=1000)}
+        goals = [Goal("`bayes-ordinal power`, 1,000 trials, to a picture", "first_s")]
+        yield Workload(f"command-power-{patients}x3", f"{patients:,} x 3", goals, ours)
     ours = {OURS: Job("commands.usage", cache="none")}
     yield Workload("command-help", "start-up", [Goal("`bayes-ordinal --help`", "first_s")], ours)
     imports = {name: Job("commands.importing", options={"package": name}, cache="none") for name in (OURS, "pymc")}

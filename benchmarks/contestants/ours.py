@@ -1,5 +1,6 @@
 """bayes_ordinal, through its public names and with its defaults."""
 
+import gc
 import importlib
 import pkgutil
 from contextlib import suppress
@@ -11,6 +12,7 @@ import pandas as pd
 import pymc  # noqa: F401  (the package would import it on the clock)
 
 import bayes_ordinal as bo
+from benchmarks.calls import CALLS, LEVELS, NEEDED_LATER, PAIN_STUDY, Study
 from benchmarks.contestants.scoring import Sampled, fit_each_stage, from_tree
 from benchmarks.jobs import CHAINS, Job, Metrics, failure, timed
 
@@ -18,16 +20,6 @@ for _module in pkgutil.walk_packages(bo.__path__, "bayes_ordinal.", onerror=lamb
     if not _module.name.endswith("__main__"):
         with suppress(Exception):  # a broken module fails in the rows that call it, and only there
             importlib.import_module(_module.name)
-
-PAIN_STUDY = {
-    "1|2": -0.5,
-    "2|3": 1.0,
-    "3|4": 2.3,
-    "treatment[active]": -0.7,
-    "visit[v1]": -0.3,
-    "visit[v2]": -0.5,
-    "sd(Intercept | patient)": 1.5,
-}
 
 
 def _model(job: Job, data: pd.DataFrame) -> "bo.Model":
@@ -66,31 +58,18 @@ def estimate(job: Job) -> Metrics:
 
 
 def functions(job: Job) -> Metrics:
-    """Each function's first call, after the process's first fit."""
-    data, saved, table = job.case.data(job.data_seed), job.scratch / f"{job.seed}.nc", job.scratch / "data.csv"
-    data.to_csv(table, index=False)
+    """The first call of each function named in the options, after the process's first fit."""
+    data = job.case.data(job.data_seed)
     fit, seconds = timed(_fit, job, data)
     yield "fit_s", seconds
-    design, levels = data.drop(columns="y"), sorted(set(data["y"]))
-    calls = {
-        "summary": lambda: fit.summary(),
-        "probabilities": lambda: bo.probabilities(fit, by=["treatment", "visit"], target="population"),
-        "contrast": lambda: bo.contrast(fit, "treatment", target="population"),
-        "check": lambda: bo.check(fit),
-        "describe": lambda: bo.describe(fit, "treatment"),
-        "side_by_side": lambda: bo.side_by_side(fit, bo.wald(fit.model), bo.gee(fit.model)),
-        "predict": lambda: bo.predict(fit, target="population", seed=job.seed),
-        "simulate": lambda: bo.simulate(job.case.formula, design, dict(fit.summary()["estimate"]), levels=levels),
-        "read_table": lambda: bo.read_table(table),
-        "save": lambda: fit.save(saved),
-        "load": lambda: bo.load(saved),
-        "loo_by_patient": lambda: bo.loo(fit, by="patient"),
-        "report": lambda: bo.report(fit, saved.with_suffix(".html")),
-        "loo": lambda: bo.loo(fit),
-    }
-    for name, call in calls.items():
+    # Else a search of the imported libraries for garbage adds a fifth of a second to whichever call is under way.
+    gc.freeze()
+    study = Study(job, data, fit, {})
+    for name in job.options["calls"]:
         try:
-            yield f"{name}_s", timed(call)[1]
+            result, seconds = timed(CALLS[name](study))
+            study.results[name] = result if name in NEEDED_LATER else None
+            yield f"{name}_s", seconds
         except Exception as error:
             yield f"{name}_s", failure(error)
 
@@ -98,7 +77,7 @@ def functions(job: Job) -> Metrics:
 def power(job: Job) -> Metrics:
     """Wald trials on the default executor, its start-up included, or on a running pool of `workers`."""
     case, design = job.case, job.case.data(job.data_seed).drop(columns="y")
-    settings = {"levels": [1, 2, 3, 4], "groups": [case.patients], "term": "treatment[active]", "seed": job.seed}
+    settings = {"levels": LEVELS, "groups": [case.patients], "term": "treatment[active]", "seed": job.seed}
     run = partial(bo.power, case.formula, design, PAIN_STUDY, **settings)
     if "workers" in job.options:
         one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
