@@ -10,7 +10,8 @@ import bayes_ordinal as bo
 from bayes_ordinal.engines import nuts
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.simulation import calibration_trial
-from bayes_ordinal.simulation.calibrate import _unweighted
+from bayes_ordinal.simulation.calibration_trial import CalibrationTrial
+from bayes_ordinal.simulation.unweighted import unweighted
 from validation.calibration import INTERCEPT, Study
 
 MODEL = Study(INTERCEPT, 12, 3, 0).model()
@@ -68,8 +69,11 @@ def test_uniform_ranks_fail_one_time_in_a_hundred(sound):
 
 def test_each_weighted_rating_is_simulated_by_itself():
     rows = MODEL.data.assign(times=np.arange(36) % 3 + 1, copies=lambda rows: rows["patient"] % 2 + 1)
-    spec = _unweighted(bo.Model(INTERCEPT, rows, weights="times", group_weights="copies").spec)
+    model = bo.Model(INTERCEPT, rows, weights="times", group_weights="copies")
+    spec = unweighted(model.spec)
     assert np.bincount(spec.codes[0]).tolist() == [6] * 18 and (spec.frequency == 1).all()
+    assert "u(Intercept | patient)[12]" in CalibrationTrial(spec, 100, 1)(0).ranks
+    assert spec.groupings[0].labels[:3].tolist() == ["1", "1 (copy 2)", "2"]
 
 
 def test_the_plot_has_each_quantitys_ranks(sound):

@@ -10,8 +10,9 @@ from scipy import special, stats
 import bayes_ordinal as bo
 from bayes_ordinal.checks.history import chances_given_earlier
 from bayes_ordinal.checks.pictured import per_cut_effects
-from bayes_ordinal.checks.replicates import given_earlier, new_patients, same_patients, unweighted
+from bayes_ordinal.checks.replicates import given_earlier, new_patients, same_patients
 from bayes_ordinal.checks.scores import adjusted_p, inverse, scores_of
+from bayes_ordinal.simulation.unweighted import unweighted
 from validation.checks import FAULTY, FORMULA, Scenario, trial
 
 SLOPES = "pain ~ treatment + week + (1 + week | patient)"

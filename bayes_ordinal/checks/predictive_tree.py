@@ -8,12 +8,13 @@ import xarray as xr
 
 from bayes_ordinal.checks.cross_validation_folds import column_folds, unit_ids
 from bayes_ordinal.checks.cross_validation_likelihood import held_out
-from bayes_ordinal.checks.replicates import generator, prior_ratings, unweighted, with_own_effects
+from bayes_ordinal.checks.replicates import generator, prior_ratings, ratings_given, with_own_effects
 from bayes_ordinal.errors import unknown
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_fit
-from bayes_ordinal.results.ratings import draw_ratings, row_loglik
+from bayes_ordinal.results.ratings import row_loglik
 from bayes_ordinal.simulation.prior import draw_prior, log_prior
+from bayes_ordinal.simulation.unweighted import unweighted
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.layout import variable_name
 from bayes_ordinal.spec.scaling import cor_block, sd_block
@@ -77,7 +78,7 @@ def to_arviz(fit: Fit, groups: str | Sequence[str] = GROUPS, *, by: str | None =
         runs = np.array_split(np.arange(count), min(count, 1 + count * len(spec.y) * len(spec.levels) // _CHUNK))
         sets = [(fit.parameters.take(run), [u[run[0] : run[-1] + 1] for u in effects]) for run in runs]
     if "posterior_predictive" in wanted:
-        drawn = (draw_ratings(spec.link, one, spec.design, spec.codes, u, rng) for one, u in sets)
+        drawn = (ratings_given(spec, one, u, rng) for one, u in sets)
         fill("posterior_predictive", {outcome: (np.concatenate([y.astype(np.int8) for y in drawn]), rows)})
     if "log_likelihood" in wanted and folds is None:
         loglik = np.concatenate([row_loglik(spec.link, one, spec.design, spec.codes, u, spec.y) for one, u in sets])

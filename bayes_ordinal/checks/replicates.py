@@ -5,10 +5,8 @@ evenly spaced draws, and a Wald result its estimates. Groupings other than the p
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from bayes_ordinal.checks.history import chances_given_earlier, node_count
 from bayes_ordinal.errors import InputError
@@ -18,12 +16,12 @@ from bayes_ordinal.results.ratings import draw_codes, draw_ratings
 from bayes_ordinal.results.result import Effects, Result
 from bayes_ordinal.results.wald_fit import WaldFit
 from bayes_ordinal.simulation.simulate import Simulator
-from bayes_ordinal.spec import limits
+from bayes_ordinal.simulation.unweighted import unweighted
 from bayes_ordinal.spec.arguments import whole_number
 from bayes_ordinal.spec.layout import Parameters
+from bayes_ordinal.spec.predictor import group_shift
 from bayes_ordinal.spec.spec import Spec
 
-_MOST_RATINGS = 5_000_000
 _CHUNK = 2**21
 # Each set of parameters costs `given_earlier` a pass over rows, nodes and categories; sets are reused beyond this.
 _PASSES, _FEWEST_SETS, _MOST_SETS = 2**26, 20, 200
@@ -32,23 +30,6 @@ _PASSES, _FEWEST_SETS, _MOST_SETS = 2**26, 20, 200
 def generator(seed: int) -> np.random.Generator:
     """A stream apart from the one that simulated data or a fit with the same seed used."""
     return np.random.default_rng(np.random.SeedSequence(whole_number(seed, "seed", 0), spawn_key=(2,)))
-
-
-def unweighted(spec: Spec) -> Spec:
-    """The same data with a row for every rating, and a group of its own for every copy of a patient."""
-    if (spec.frequency == 1).all():
-        return spec
-    limits.at_most(int(spec.frequency.sum()), _MOST_RATINGS, "weighted ratings to replicate", "Use a sample of them.")
-    times = spec.frequency.astype(int)
-    rows = np.repeat(np.arange(len(times)), times)
-    long = replace(spec.with_rows(rows), weights=np.ones(len(rows)), copies=np.ones(len(rows)))
-    if spec.unit is None or (spec.copies == 1).all():
-        return long
-    copies, codes, groupings = spec.group_copies(spec.unit).astype(int), list(long.codes), list(spec.groupings)
-    copy = (np.arange(len(rows)) - (np.cumsum(times) - times)[rows]) % copies[codes[spec.unit]]
-    codes[spec.unit] = (np.cumsum(copies) - copies)[codes[spec.unit]] + copy
-    groupings[spec.unit] = replace(groupings[spec.unit], labels=pd.RangeIndex(copies.sum()))
-    return replace(long, codes=tuple(codes), encoder=replace(spec.encoder, groupings=tuple(groupings)))
 
 
 def rows_of_ratings(spec: Spec) -> np.ndarray:
@@ -96,12 +77,18 @@ def with_own_effects(result: Result, count: int, rng: np.random.Generator) -> tu
     return parameters, _own_effects(result, unweighted(result.spec), parameters, known, rng)
 
 
+def ratings_given(spec: Spec, parameters: Parameters, effects: Known, rng: np.random.Generator) -> np.ndarray:
+    """A replicate for each set of parameters and effects."""
+    shift = group_shift(spec.design, spec.codes, effects)
+    return draw_ratings(spec.link, parameters, spec.design, shift, rng).astype(int)
+
+
 def same_patients(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Each patient keeps an effect drawn given all of their own ratings."""
     spec = unweighted(result.spec)
     for parameters, known in _chunks(spec, result, count):
         effects = _own_effects(result, spec, parameters, known, rng)
-        yield draw_ratings(spec.link, parameters, spec.design, spec.codes, effects, rng)
+        yield ratings_given(spec, parameters, effects, rng)
 
 
 def new_patients(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -112,7 +99,7 @@ def new_patients(result: Result, count: int, rng: np.random.Generator) -> Iterat
             root = parameters.roots[spec.unit]
             v = rng.standard_normal((len(root), len(spec.groupings[spec.unit].labels), root.shape[-1]))
             effects[spec.unit] = v @ root.mT
-        yield draw_ratings(spec.link, parameters, spec.design, spec.codes, effects, rng)
+        yield ratings_given(spec, parameters, effects, rng)
 
 
 def given_earlier(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -124,9 +111,9 @@ def given_earlier(result: Result, count: int, rng: np.random.Generator) -> Itera
     known = leaving_out(known, spec.unit)
     for place, share in enumerate(np.array_split(np.arange(count), len(parameters.thresholds))):
         one = slice(place, place + 1)
-        cumulative = chances_given_earlier(spec, parameters.take(one), of_sets(known, one)).cumsum(axis=1)[:, :-1]
+        chances = chances_given_earlier(spec, parameters.take(one), of_sets(known, one))
         for chunk in np.array_split(share, min(len(share), 1 + len(share) * values // _CHUNK)):
-            yield draw_codes(np.broadcast_to(cumulative, (len(chunk), *cumulative.shape)), rng)
+            yield draw_codes(chances, len(chunk), rng).astype(int)
 
 
 def prior_ratings(spec: Spec, parameters: Parameters, rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -18,6 +18,7 @@ from bayes_ordinal.engines.gee_clusters import clusters_of
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.group_effects import Known, leaving_out
+from bayes_ordinal.results.ratings import draw_codes
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.layout import Parameters
 from bayes_ordinal.spec.predictor import sharpness
@@ -148,7 +149,10 @@ def _model_scores(result: Result) -> Scores:
     count, observed = _replicates(len(rows)), np.eye(len(spec.levels))
 
     def residuals(part: Increments) -> np.ndarray:
-        n = times[part.rows]
+        if (n := times[part.rows]).max() == 1:
+            # A tenth of the multinomial's cost.
+            codes = np.vstack([spec.y[part.rows], draw_codes(part.chances, count, rng)])
+            return observed.take(codes, axis=0) - part.chances
         drawn = rng.multinomial(n, part.chances, (count, len(n)))
         return np.concatenate([observed[None, spec.y[part.rows]] * n[:, None], drawn]) - n[:, None] * part.chances
 

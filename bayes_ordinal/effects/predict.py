@@ -12,10 +12,11 @@ from bayes_ordinal.effects.population import columns_of
 from bayes_ordinal.effects.targets import choose_target, fitted_codes, id_columns, refuse_crossing, target_words
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.ratings import draw_ratings
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.arguments import settled_seed
 from bayes_ordinal.spec.design import Grouping, group_ids
-from bayes_ordinal.spec.predictor import cuts, group_shift
+from bayes_ordinal.spec.predictor import group_shift
 from bayes_ordinal.spec.table import select
 
 _CHUNK = 2**19
@@ -79,9 +80,7 @@ def predict(
             pairs = zip(codes, parameters.roots, strict=True)
             fresh = [rng.standard_normal((len(sets), code.max() + 1, root.shape[-1])) @ root.mT for code, root in pairs]
             shift = group_shift(design, codes, fresh)
-        error = spec.link.quantile(rng.random((len(sets), len(frame))).clip(1e-300))
-        for cut in np.moveaxis(cuts(parameters, design, shift), -1, 0):
-            ratings[start : start + size] += error > cut
+        ratings[start : start + size] = draw_ratings(spec.link, parameters, design, shift, rng)
 
     thread_map(fill, range(0, len(ratings), size))
     coords = {"chain": range(chains), "draw": range(draws), "row": frame.index.to_flat_index().to_numpy()}

@@ -1,12 +1,12 @@
 """Ratings given the parameters and every group's effect: their likelihood, and draws of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from bayes_ordinal.core.links import Link
 from bayes_ordinal.results.group_effects import Known
-from bayes_ordinal.spec.design import Design
+from bayes_ordinal.spec.design import Array, Design
 from bayes_ordinal.spec.layout import Parameters
 from bayes_ordinal.spec.predictor import bounds, cuts, group_shift
 
@@ -20,18 +20,34 @@ def row_loglik(
     return np.log(np.maximum(mass, 1e-300))
 
 
-def draw_codes(cumulative: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A rating is the count of cuts, along the last axis, whose P(Y <= k) a uniform number exceeds."""
-    return (rng.random((*cumulative.shape[:-1], 1)) > cumulative).sum(axis=-1)
+def each_cut(parameters: Parameters, design: Design, shift: Array = 0) -> np.ndarray:
+    """`cuts` with the cut as the first axis. NumPy is several times slower along a short last one."""
+
+    def apart(table: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(np.moveaxis(table, -1, 0))[..., None]
+
+    nominal = None if parameters.nominal is None else apart(parameters.nominal)
+    return cuts(parameters._replace(thresholds=apart(parameters.thresholds), nominal=nominal), design, shift)[..., 0]
+
+
+def count_below(values: np.ndarray, edges: Iterable[np.ndarray]) -> np.ndarray:
+    """How many of its edges each value exceeds: a code from 0 to K - 1."""
+    codes = np.zeros(values.shape, np.int8)
+    for edge in edges:
+        codes += (values > edge).view(np.int8)
+    return codes
+
+
+def draw_codes(chances: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """By replicate and row, from chances by row and category."""
+    return count_below(rng.random((count, len(chances))), chances.T.cumsum(axis=0)[:-1])
 
 
 def draw_ratings(
-    link: Link,
-    parameters: Parameters,
-    design: Design,
-    codes: Sequence[np.ndarray],
-    effects: Known,
-    rng: np.random.Generator,
+    link: Link, parameters: Parameters, design: Design, shift: Array, rng: np.random.Generator
 ) -> np.ndarray:
-    """By set and row: a code from 0 to K - 1."""
-    return draw_codes(link.cdf(cuts(parameters, design, group_shift(design, codes, effects))), rng)
+    """By set and row: the count of cuts that a latent error exceeds. `shift` is that of the group effects."""
+    edges = each_cut(parameters, design, shift)
+    chance = np.maximum(rng.random(edges.shape[1:]), 1e-300)
+    # SciPy's logit takes one number at a time, and would be most of the cost.
+    return count_below(np.log(chance / (1 - chance)) if link.name == "logit" else link.quantile(chance), edges)

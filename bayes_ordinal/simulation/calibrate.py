@@ -9,15 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.errors import listing
-from bayes_ordinal.model import Model
 from bayes_ordinal.results.guards import spec_of_model
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.simulation.calibration_trial import KEPT, CalibrationTrial, Ranked
 from bayes_ordinal.simulation.executors import checked_trials, run_trials
 from bayes_ordinal.simulation.power_trial import CHAINS
-from bayes_ordinal.spec import limits
+from bayes_ordinal.simulation.unweighted import unweighted
 from bayes_ordinal.spec.arguments import settled_seed, whole_number
-from bayes_ordinal.spec.spec import Spec
 
 ALPHA = 0.01
 
@@ -97,21 +95,6 @@ class Calibration:
         return self.table._repr_html_()
 
 
-def _unweighted(spec: Spec) -> Spec:
-    """With a row for each rating that a weight stands for, as each gets a simulated rating of its own."""
-    if spec.frequency.max() == 1:
-        return spec
-    limits.at_most(int(spec.frequency.sum()), limits.ROWS, "ratings to simulate", "Calibrate on a part of the data.")
-    rows = spec.data.reset_index(drop=True)
-    rows = rows.loc[rows.index.repeat(spec.frequency.astype(int))]
-    if spec.unit is not None:
-        copy = rows.groupby(level=0).cumcount().to_numpy() % spec.copies[rows.index].astype(int)
-        name = spec.groupings[spec.unit].columns[-1]
-        rows[name] = [f"{label} (copy {n + 1})" if n else str(label) for label, n in zip(rows[name], copy, strict=True)]
-    options: dict[str, Any] = {**spec.options, "weights": None, "group_weights": None}
-    return Model(spec.formula, rows, **options).spec
-
-
 def calibrate(
     model: Any,
     *,
@@ -134,7 +117,7 @@ def calibrate(
     True
     """
     spec, trials = spec_of_model(model, "calibrate"), checked_trials(trials, 20, executor)
-    trial = CalibrationTrial(_unweighted(spec), whole_number(draws, "draws", KEPT), settled_seed(seed))
+    trial = CalibrationTrial(unweighted(spec), whole_number(draws, "draws", KEPT), settled_seed(seed))
     fits = pd.DataFrame(run_trials(trial, trials, executor, progress), columns=Ranked._fields).rename_axis("trial")
     ranks = fits.pop("ranks").loc[lambda column: column.map(len) > 0]
     return Calibration(spec.formula, pd.DataFrame(ranks.tolist(), ranks.index), fits, trial.draws, trial.seed)

@@ -14,6 +14,7 @@ from bayes_ordinal.simulation.truth import Truth, complete_ids, design_frame, tr
 from bayes_ordinal.spec.arguments import settled_seed
 from bayes_ordinal.spec.design import Design, group_ids
 from bayes_ordinal.spec.layout import Parameters
+from bayes_ordinal.spec.predictor import group_shift
 
 
 class Simulated(NamedTuple):
@@ -40,7 +41,8 @@ class Simulator(NamedTuple):
             rng.standard_normal((code.max() + 1, len(root))) @ root.T
             for code, root in zip(self.codes, parameters.roots, strict=True)
         ]
-        y = draw_ratings(self.link, parameters, self.design, self.codes, effects, rng)
+        shift = group_shift(self.design, self.codes, effects)
+        y = draw_ratings(self.link, parameters, self.design, shift, rng).astype(int)
         return Simulated(chosen, effects, y, self.leaving.stays(y, rng) if self.leaving else np.ones(len(y), bool))
 
 
