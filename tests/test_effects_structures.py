@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import bayes_ordinal as bo
+from bayes_ordinal.effects import averaging
 from bayes_ordinal.results.fit import Sampling
 
 THRESHOLDS, BETA = np.array([-1.0, 0.2, 1.5]), [0.7, -0.4, 0.5]
@@ -97,6 +98,53 @@ def test_a_large_population_is_condensed_within_the_stated_error(link, sd):
     by_row = model.spec.link.cdf((cuts[..., None] - sd * v) * np.exp(0.5 * data.arm.to_numpy())[:, None, None])
     expected = (by_row @ special.softmax(-(v**2) / 2)).reshape(600, 9).mean(axis=0)
     assert_allclose(table.estimate, expected, atol=2e-6, rtol=0)
+
+
+# Terms, options, the further parameters, and by draw and row: the sd of the effects, the scale, and the cuts' shifts.
+CONTINUOUS = {
+    "scale": ("(1 | patient)", {"scale": "~ dose"}, [0.6, 1.5], lambda p, x: (p[1], np.exp(p[0] * x), [0])),
+    "nominal": ("(1 | patient)", {"nominal": "~ dose"}, [0.3, 0, -0.3, 1.5], lambda p, x: (p[3], 1, p[:3] * x)),
+    "slope": ("(1 + dose || patient)", {}, [1.5, 0.8], lambda p, x: (np.hypot(p[0], p[1] * x), 1, [0])),
+}
+
+
+@pytest.fixture
+def stood_in(monkeypatch):
+    """For each mean taken, whether stand-ins served."""
+    found, real = [], averaging.stand_ins
+    monkeypatch.setattr(averaging, "stand_ins", lambda *given: found.append(real(*given)) or found[-1])
+    return found
+
+
+@pytest.mark.parametrize(
+    ("name", "link", "width"),
+    [*((name, "logit", 0.03) for name in CONTINUOUS), ("slope", "probit", 0.03), ("scale", "logit", 1)],
+)
+def test_stand_in_rows_give_each_draw_its_row_by_row_mean(name, link, width, stood_in):
+    (terms, options, rest, parts), data = CONTINUOUS[name], trial(700)
+    model, centre = bo.Model(f"y ~ arm + week + age + {terms}", data, link=link, **options), [*THRESHOLDS, *BETA, *rest]
+    draws = centre + width * np.random.default_rng(1).standard_t(10, (400, len(centre)))
+    draws[:, :3], draws[:, -1] = np.sort(draws[:, :3]), abs(draws[:, -1])
+    found = bo.contrast_draws(posterior(model, draws), "arm", target="population", scale="difference", cumulative=True)
+    assert [sample is not None for sample in stood_in] == [width < 1] * 2, "a wide posterior must fail the test"
+
+    kept, v = draws[::40].T[..., None], np.linspace(-6, 6, 81)[:, None, None, None]
+    sd, scale, shifts = parts(kept[6:], data.dose.to_numpy())
+    cuts = kept[:3] - kept[4] * data.week.to_numpy() - kept[5] * data.age.to_numpy() - np.array(shifts)
+    old, new = (model.spec.link.cdf((cuts - arm * kept[3] - sd * v) / scale).mean(axis=-1) for arm in (0, 1))
+    expected = (new - old).T @ special.softmax(-(v.ravel() ** 2) / 2)
+    assert_allclose(found[0, ::40], expected, atol=2e-6 if width < 1 else 1e-4, rtol=0)
+
+
+def test_stand_ins_keep_rare_rows_small_cells_and_far_tails(monkeypatch, stood_in):
+    data = trial(700).assign(clinic=lambda d: d.patient.clip(upper=2), age=lambda d: d.age + 6 * (d.patient == 9))
+    model = bo.Model("y ~ arm + week + age + (1 | patient)", data, scale="~ dose")
+    fit = posterior(model, np.random.default_rng(1).normal([-16, 0, 1.5, *BETA, 0.3, 1.5], 0.02, (600, 8)))
+    found = bo.probabilities(fit, data, by="clinic", target="population")
+    monkeypatch.setattr(averaging, "stand_ins", lambda *given: None)
+    expected = bo.probabilities(fit, data, by="clinic", target="population")
+    assert stood_in[0] is not None and expected.estimate.min() < 1e-5
+    assert_allclose(found.iloc[:, 2:], expected.iloc[:, 2:], rtol=1e-4)
 
 
 def test_with_no_spread_the_targets_agree():

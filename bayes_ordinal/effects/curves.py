@@ -22,18 +22,16 @@ def _grid(step: float, reach: float) -> np.ndarray:
     return np.arange(-count, count + 1) * step
 
 
-def _over_effect(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
+def _effect_rule(link: Link, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes and weights for a standard normal effect."""
     nodes = _grid(1 / np.hypot(1 / _NORMAL_STEP, sd.max() / _STEPS[link.name]), _NORMAL_REACH)
-    weights, total = special.softmax(-(nodes**2) / 2), np.zeros(cuts.shape)
-    if link.name == "logit":
-        # From node to node the odds grow by one factor, so no node needs an exp.
-        odds, term = np.exp(nodes[0] * sd - cuts.clip(-600, 600)), np.empty(cuts.shape)
-        growth = np.broadcast_to(np.exp((nodes[1] - nodes[0]) * sd), cuts.shape).copy()
-        for weight in weights:
-            total += np.divide(weight, np.add(odds, 1, out=term), out=term)
-            odds *= growth
-        return total
-    return sum((weight * link.cdf(cuts + node * sd) for node, weight in zip(nodes, weights, strict=True)), total)
+    weights = np.exp(-(nodes**2) / 2)
+    return nodes, weights / weights.sum()
+
+
+def _over_effect(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    terms = (weight * link.cdf(cuts + node * sd) for node, weight in zip(*_effect_rule(link, sd), strict=True))
+    return sum(terms, np.zeros(cuts.shape))
 
 
 def _over_error(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
@@ -55,8 +53,7 @@ def averaged_cdf(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
     return values.clip(max=1)
 
 
-def sides(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
-    """P(Y <= k) and P(Y > k) along a new first axis, each accurate where it is small."""
+def _any_sides(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
     if link.mirror == link.name:
         small = averaged_cdf(link, -abs(cuts), sd)
         return np.where(np.stack([cuts < 0, cuts >= 0]), small, 1 - small)
@@ -65,6 +62,20 @@ def sides(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
     small[low] = averaged_cdf(link, cuts[low], sd[low])
     small[~low] = averaged_cdf(link_named(link.mirror), -cuts[~low], sd[~low])
     return np.where(np.stack([low, ~low]), small, 1 - small)
+
+
+def sides(link: Link, cuts: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    """P(Y <= k) and P(Y > k) along a new first axis, each accurate where it is small."""
+    if link.name != "logit" or not sd.any():
+        return _any_sides(link, cuts, sd)
+    from bayes_ordinal.effects.logistic_normal import logistic_sides
+
+    nodes, weights = _effect_rule(link, narrow := np.where(wide := sd > _WIDE, 0, sd))
+    both = logistic_sides(cuts, (nodes[1] - nodes[0]) * narrow, weights)
+    if wide.any():
+        wide, sd = (np.broadcast_to(part, cuts.shape) for part in (wide, sd))
+        both[:, wide] = _any_sides(link, cuts[wide], sd[wide])
+    return both
 
 
 def categories(both: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from bayes_ordinal.engines.gee_equations import (
     whitening,
 )
 from bayes_ordinal.results.delta import DeltaResult
+from bayes_ordinal.results.ratings import each_cut
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.design import Design
 from bayes_ordinal.spec.layout import Parameters
@@ -54,7 +55,8 @@ def _rows(spec: Spec) -> tuple[Design, np.ndarray]:
 def _averaged_cuts(spec: Spec, parameters: Parameters, design: Design) -> np.ndarray:
     """Set by row by cut: the link of the population-averaged P(Y <= k)."""
     variance = sum((loading(parameters, design, place) ** 2).sum(axis=-2) for place in range(len(design.z)))
-    below, above = sides(spec.link, cuts(parameters, design), np.sqrt(variance)[..., None]).clip(1e-300)
+    values = np.moveaxis(each_cut(parameters, design), 0, -1)
+    below, above = sides(spec.link, values, np.sqrt(variance)[..., None]).clip(1e-300)
     return np.where(below < 0.5, spec.link.quantile(below), -link_named(spec.link.mirror).quantile(above))
 
 

@@ -147,12 +147,17 @@ def refuse_crossing(result: Result, design: Design) -> None:
     if design.nominal is None:
         return
     sets = result.parameters.take(slice(1) if isinstance(result, DeltaResult) else slice(None))
-    gaps, slopes = np.diff(sets.thresholds)[:, None], np.diff(sets.nominal)
-    rows, size = np.unique(design.nominal, axis=0), max(1, _CHUNK // max(1, gaps.size))
+    gaps, slopes = np.diff(sets.thresholds), np.diff(sets.nominal).mT
+    # What holds at the worst corner of the box around the rows holds for them all.
+    corner = np.maximum(slopes * design.nominal.min(axis=0), slopes * design.nominal.max(axis=0)).sum(axis=-1)
+    if not (doubtful := gaps < corner).any():
+        return
+    gaps, slopes, cuts = gaps[doubtful], slopes[doubtful], doubtful.nonzero()[1]
+    rows, size = np.unique(design.nominal, axis=0), max(1, _CHUNK // len(gaps))
     for start in range(0, len(rows), size):
-        crossed = np.argwhere(gaps - rows[start : start + size] @ slopes < -1e-9)
-        if len(crossed):
-            (_, row, cut), layout = crossed[0], result.spec.layout
+        if (crossed := rows[start : start + size] @ slopes.T > gaps + 1e-9).any():
+            row, place = np.argwhere(crossed)[0]
+            cut, layout = cuts[place], result.spec.layout
             terms = zip(layout.variables["nominal"].coords["nominal_term"], rows[start + row], strict=True)
             raise InputError(
                 f"At {', '.join(f'{name} = {value:g}' for name, value in terms)} the nominal effects make the "
