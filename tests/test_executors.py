@@ -87,3 +87,7 @@ def test_a_long_run_spreads_out_from_an_unguarded_script(tmp_path):
 def test_an_error_in_a_worker_reaches_the_caller():
     with ThreadPoolExecutor(2) as executor, pytest.raises(ZeroDivisionError):
         executors.run_trials(lambda number: 1 / (number - 30), 100, executor, False)
+
+
+def test_process_map_keeps_the_order_whichever_process_works():
+    assert executors.process_map(abs, (-number for number in range(40))) == list(range(40))

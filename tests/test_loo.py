@@ -10,7 +10,7 @@ import pytest
 from scipy import special
 
 import bayes_ordinal as bo
-from bayes_ordinal.checks import cross_validation
+from bayes_ordinal.checks import cross_validation, cross_validation_shortcut
 from bayes_ordinal.checks.cross_validation_folds import column_folds, rating_folds, unit_ids, without
 from bayes_ordinal.checks.cross_validation_likelihood import held_out
 
@@ -207,6 +207,22 @@ def test_bad_input_is_refused(pain, fit, clinics):
     ]:
         with pytest.raises(bo.InputError, match=message):
             call()
+
+
+@pytest.mark.parametrize("by", [None, "patient"])
+def test_a_few_draws_give_many_units_their_likelihood_under_all(by, monkeypatch):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(1700), 3)
+    week = np.append(rng.normal(size=len(patient) - 1), 80)  # the last row is like no other
+    latent = 0.02 * week + rng.normal(0, 1.5, 1700)[patient] + rng.logistic(size=len(patient))
+    data = pd.DataFrame({"y": np.digitize(latent, [-1, 1]), "week": week, "patient": patient})
+    fit, asked = fitted("y ~ week + (1 | patient)", data, draws=150), []
+    folds = rating_folds(fit.spec) if by is None else column_folds(fit.spec, by, unit_ids(fit.spec, by))
+    units = np.arange(len(folds.labels))
+    likelihood = cross_validation_shortcut.likelihood_of(fit, folds, units)
+    monkeypatch.setattr(cross_validation_shortcut, "held_out", lambda *given: asked.append(given) or held_out(*given))
+    np.testing.assert_allclose(likelihood(units[-300:]).T, held_out(fit, fit.spec, folds, units[-300:]), atol=1e-4)
+    (in_full,) = (some for source, *_, some in asked if source is fit)
+    assert 0 < len(in_full) < 30 and in_full[-1] >= units[-3]
 
 
 def test_memory_is_not_draws_by_rows(monkeypatch):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,17 +22,22 @@ from bayes_ordinal.checks.cross_validation_folds import (
     without,
 )
 from bayes_ordinal.checks.cross_validation_likelihood import held_out
+from bayes_ordinal.checks.cross_validation_shortcut import likelihood_of
+from bayes_ordinal.checks.cross_validation_smoothing import log_sum_exp, smoothed
 from bayes_ordinal.engines.nuts import sample
 from bayes_ordinal.errors import FitWarning, InputError, listing
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_fit
 from bayes_ordinal.results.table import Table
+from bayes_ordinal.simulation.executors import process_map
 from bayes_ordinal.spec.arguments import whole_number
 
 _LEAST_DRAWS = 100
 # Draws times units that are held at once.
 _CHUNK = 2**21
+# ArviZ smooths in Python, where threads cannot help. So many units repay starting processes.
+_MANY_UNITS = 10_000
 
 
 @dataclass(kw_only=True, repr=False)
@@ -59,22 +65,13 @@ def _posterior(fit: Any) -> Fit:
     return fit
 
 
-def _log_sum_exp(values: np.ndarray) -> np.ndarray:
-    """Along the last axis. SciPy's, which `array_stats.loo` calls unit by unit, takes longer than the smoothing."""
-    top = values.max(axis=-1)
-    return top + np.log(np.exp(values - top[..., None]).sum(axis=-1))
-
-
 def _smoothed(fit: Fit, folds: Folds, units: np.ndarray) -> np.ndarray:
-    """By unit: the elpd under ArviZ's smoothed weights, their Pareto k, and the log of the mean likelihood."""
-    loglik = held_out(fit, fit.spec, folds, units)
-    # ArviZ cannot fit a tail of ties, which a rating with probability 1 to the last digit would give.
-    loglik += np.linspace(0, 1e-9, len(loglik))[:, None]
-    r_eff = float(np.clip(np.nan_to_num(fit.ess_bulk).mean() / len(loglik), 0.05, 1))
-    by_unit = np.ascontiguousarray(loglik.T)
-    with np.errstate(all="ignore"):
-        log_weights, k = array_stats.psislw(by_unit, r_eff=r_eff)
-        return np.array([_log_sum_exp(by_unit + log_weights), k, _log_sum_exp(by_unit) - np.log(len(loglik))])
+    """`smoothed` for the units, a chunk at a time."""
+    draws, likelihood = len(fit.parameters.thresholds), likelihood_of(fit, folds, units)
+    r_eff, size = float(np.clip(np.nan_to_num(fit.ess_bulk).mean() / draws, 0.05, 1)), max(1, _CHUNK // draws)
+    chunks = (likelihood(units[start : start + size]) for start in range(0, len(units), size))
+    each = process_map if len(units) >= _MANY_UNITS else map
+    return np.hstack(list(each(partial(smoothed, r_eff=r_eff), chunks)))
 
 
 def _refitted(fit: Fit, folds: Folds, unit: int) -> tuple[float, int]:
@@ -83,7 +80,7 @@ def _refitted(fit: Fit, folds: Folds, unit: int) -> tuple[float, int]:
     seed = fit.sampling.seed + 1 + unit
     again = sample(model, draws=draws, chains=chains, seed=seed, progress=False, method="auto", target_accept=None)
     loglik = held_out(again, fit.spec, folds, np.array([unit]))
-    return float(_log_sum_exp(loglik[:, 0]) - np.log(len(loglik))), again.divergences
+    return float(log_sum_exp(loglik[:, 0]) - np.log(len(loglik))), again.divergences
 
 
 def _cross_validate(fit: Fit, folds: Folds, by: str | None, refit: int, name: str, call: str) -> Loo:
@@ -91,9 +88,7 @@ def _cross_validate(fit: Fit, folds: Folds, by: str | None, refit: int, name: st
     refit = whole_number(refit, "refit", 0)
     units, kinds = distinct_units(fit.spec, folds)
     draws = len(fit.parameters.thresholds)
-    size = max(1, _CHUNK // draws)
-    chunks = [units[start : start + size] for start in range(0, len(units), size)]
-    elpd, k, lppd = np.hstack([_smoothed(fit, folds, chunk) for chunk in chunks])
+    elpd, k, lppd = _smoothed(fit, folds, units)
     good_k = min(1 - 1 / np.log10(draws), 0.7)
     k[np.isnan(k)] = np.inf
     high, exact, divergences = np.flatnonzero(k > good_k), np.zeros(len(units), bool), 0

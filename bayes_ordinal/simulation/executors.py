@@ -1,7 +1,8 @@
-"""Run numbered trials in batches, on any `concurrent.futures` executor."""
+"""Run numbered trials in batches on any `concurrent.futures` executor, and other work in Python on local processes."""
 
+import multiprocessing
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, as_completed
 from functools import partial
 from typing import Any
@@ -36,11 +37,26 @@ def _run_batch[Value](trial: Callable[[int], Value], numbers: range) -> dict[int
         return {number: trial(number) for number in numbers}
 
 
-def _local_pool() -> Executor:
+def _local_pool(workers: int) -> Executor:
     """Unlike the standard library's, loky's processes never run the user's script again."""
     import loky
 
-    return loky.get_reusable_executor(min(cores(), loky.cpu_count()), timeout=60, env=_ONE_THREAD)
+    return loky.get_reusable_executor(min(workers, loky.cpu_count()), timeout=60, env=_ONE_THREAD)
+
+
+def process_map[Task, Value](function: Callable[[Task], Value], tasks: Iterable[Task]) -> list[Value]:
+    """`map` on all cores, for work that holds the GIL. This process makes the tasks, and runs those that would wait."""
+    # The workers of a `multiprocessing.Pool` may start no processes.
+    if (workers := cores() - 1) < 1 or multiprocessing.current_process().daemon:
+        return list(map(function, tasks))
+    pool, futures = _local_pool(workers), list[Future]()
+    for task in tasks:
+        if sum(not future.done() for future in futures) <= workers + 1:
+            futures.append(pool.submit(function, task))
+        else:
+            futures.append(Future())
+            futures[-1].set_result(function(task))
+    return [future.result() for future in futures]
 
 
 def _finished(batches: list[Callable[[], dict]], executor: Executor | None) -> Iterator[dict]:
@@ -74,7 +90,7 @@ def run_trials[Value](
         # With no arguments left over, Dask finds nothing in a task to take apart.
         batches: list = [partial(_run_batch, trial, rest[at : at + size]) for at in range(0, len(rest), size)]
         if executor is None and pace * len(rest) > _LONG and cores() > 1:
-            executor = _local_pool()
+            executor = _local_pool(cores())
         with progress_bar("Trials", count, progress and pace * len(rest) > _LONG / 2) as show:
             for values in _finished(batches, executor):
                 done |= values
