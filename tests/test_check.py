@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import bayes_ordinal as bo
+from bayes_ordinal.checks.calls import fit_call
 from validation.checks import CHECKS, FAULTY, FORMULA, LEVELS, Scenario, trial
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::bayes_ordinal.FitWarning")
@@ -98,6 +99,15 @@ def test_gee_finds_faults_of_the_mean(name):
     checks = bo.check(bo.gee(bo.Model(FORMULA, data)))
     assert checks.table.loc[name, "status"] == "warn"
     assert statuses(follow(checks, name, data))[name] != "warn"
+
+
+@pytest.mark.parametrize(("patients", "correction"), [(40, "none"), (40, "auto"), (80, "mancl-derouen"), (80, "auto")])
+def test_advice_keeps_a_gee_fits_correction(data, patients, correction):
+    few = data[data["patient"].isin(data["patient"].unique()[:patients])]
+    result = bo.gee(bo.Model("pain ~ treatment + (1 | patient)", few), correction=correction)
+    assert follow(bo.check(result), "association", few).df == result.df
+    assert eval(call := fit_call(result), {"bo": bo, "data": few}).df == result.df
+    assert ("correction" in call) == (correction != "auto")
 
 
 def test_gee_association_against_the_residuals_correlation(data):

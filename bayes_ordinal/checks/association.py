@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_ordinal.checks.calls import model_call
+from bayes_ordinal.checks.calls import gee_call, model_call
 from bayes_ordinal.checks.verdict import Verdict, judged, skipped
 from bayes_ordinal.engines.gee_association import working_correlation
 from bayes_ordinal.engines.gee_clusters import clusters_of
@@ -34,9 +34,9 @@ def association(result: GeeFit) -> Verdict:
     rows, chosen = np.bincount(clusters.codes), rng.choice(len(pairs), _PAIRS, p=clusters.copies * pairs / total)
     within = rng.integers(rows[chosen, None]) + rng.integers(1, rows[chosen, None].clip(2)) * [0, 1]
     sample = order[(np.cumsum(rows) - rows)[chosen, None] + within % rows[chosen, None]]
-    matrix, size = working_correlation(chances[sample], np.log(result.local_odds_ratio)), len(spec.levels)
+    matrix = working_correlation(chances[sample], np.log(result.local_odds_ratio))
     first, second = (scores * np.sqrt(chances))[sample.T]
-    working = np.einsum("pi,pij,pj->p", first, matrix[:, :size, size:], second).mean()
+    working = np.einsum("pi,pij,pj->p", first, matrix[:, ::2, 1::2], second).mean()
 
     finding = (
         f"Two ratings of one {clusters.name} have a residual correlation of {observed:.2f} (standard error "
@@ -45,5 +45,5 @@ def association(result: GeeFit) -> Verdict:
     if abs(observed - working) <= max(_NOTABLE, 2 * error):
         return judged(finding, [])
     other = "uniform" if result.association == "independence" else "independence"
-    call = f"bo.gee({model_call(result.model.spec)}, association={other!r})"
+    call = gee_call(result, model_call(result.model.spec), other)
     return judged(finding, [f"The robust errors still hold, but another association may narrow the intervals:\n{call}"])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from bayes_ordinal.engines.gee import FEW_GROUPS
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.gee_fit import GeeFit
@@ -41,13 +42,21 @@ def model_call(spec: Spec, data: str = "data", **changes: Any) -> str:
     return f"bo.Model({', '.join([repr(formula), data, *given])})"
 
 
+def gee_call(result: GeeFit, model: str, association: str) -> str:
+    """With the result's correction, where that is not the automatic one."""
+    options = [f"association={association!r}"] * (association != "independence")
+    if (corrected := result.df is not None) != (result.groups < FEW_GROUPS):
+        options.append(f"correction={'mancl-derouen' if corrected else 'none'!r}")
+    return f"bo.gee({', '.join([model, *options])})"
+
+
 def fit_call(result: Result, data: str = "data", **changes: Any) -> str:
     """By the result's own engine."""
     model = model_call(result.model.spec, data, **changes)
     if isinstance(result, WaldFit):
         return f"bo.wald({model}{', prior=True' * result.prior})"
     if isinstance(result, GeeFit):
-        return f"bo.gee({model}{f', association={result.association!r}' * (result.association != 'independence')})"
+        return gee_call(result, model, result.association)
     return f"{model}.fit()"
 
 
