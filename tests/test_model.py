@@ -2,7 +2,6 @@
 
 import pickle
 
-import formulaic
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -319,16 +318,6 @@ def test_cuts_are_ordered_in_every_row_and_bounds_are_two_of_them(structure, cat
     )
     assert np.allclose(gaps, gaps[:, ::-1]) == (structure != "flexible")
     assert np.allclose(gaps, gaps[:, :1]) == (structure == "equidistant")
-
-
-@given(st.lists(st.sampled_from(["treatment", "week", "late", "`a b`"]), min_size=1, unique=True))
-def test_bare_columns_are_coded_as_formulaic_codes_them(terms):
-    data = DATA.assign(late=pd.Categorical(DATA.index % 7 > 3), **{"a b": np.take(list("xyz"), DATA.index % 5 % 3)})
-    spec = bo.Model(f"y ~ {' + '.join(terms)}", data).spec
-    expected = formulaic.model_matrix(" + ".join(terms), data).iloc[:, 1:]
-    assert list(spec.encoder.fixed.names) == [name.replace("[T.", "[") for name in expected]
-    np.testing.assert_array_equal(spec.design.x, expected)
-    np.testing.assert_array_equal(spec.encoder.design(data[3:4]).x, expected[3:4])
 
 
 @pytest.mark.parametrize("shape", [(30_000, 5), (3, 6), (2000, 70)])

@@ -20,10 +20,7 @@ from bayes_ordinal.spec.terms import FACTOR_FUNCTIONS, FUNCTIONS, INTERCEPT, use
 
 @dataclass(frozen=True)
 class Columns:
-    """For each column its name, its term, and the data's columns that it reads; and formulaic's memory of them.
-
-    Without a `recipe`, the terms are the intercept and bare columns.
-    """
+    """For each column its name, its term, and the data's columns that it reads; and formulaic's memory of them."""
 
     names: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()
@@ -33,31 +30,18 @@ class Columns:
     def matrix(self, frame: pd.DataFrame, factors: Mapping[str, list]) -> np.ndarray:
         """Rows by columns, with the centring, knots and levels of the fitted data."""
         if self.recipe is None:
-            return self._plain(frame)
+            return np.ones((len(frame), len(self.names)))
         return self._values(_evaluate(self.recipe, frame, factors), frame)
 
-    def _plain(self, frame: pd.DataFrame) -> np.ndarray:
-        """Numbers as they are, and an indicator for each level but the first. formulaic takes ten times as long."""
-        values = np.ones((len(frame), len(self.names)), order="F")
-        for variables in dict.fromkeys(self.variables):
-            for name in variables:
-                column, start = frame[name].array, self.variables.index(variables)
-                if isinstance(column, pd.Categorical):
-                    for level in range(1, len(column.categories)):
-                        values[:, start + level - 1] = column.codes == level
-                else:
-                    values[:, start] = column.to_numpy()
-        return values
-
     def _values(self, matrix: Any, frame: pd.DataFrame) -> np.ndarray:
-        values = np.asfortranarray(np.asarray(matrix, float)[:, matrix.shape[1] - len(self.names) :])
+        values = np.asarray(matrix, float)[:, matrix.shape[1] - len(self.names) :]
         for name, column in zip(self.names, values.T, strict=True):
             if not np.isfinite(column).all():
                 where = rows_of(frame.iloc[:, 0], ~np.isfinite(column))
                 raise InputError(
                     f"The term {name!r} is infinite or undefined in {where}. Change the term or those rows."
                 )
-        return values
+        return np.asfortranarray(values)
 
 
 def _evaluate(recipe: Any, frame: pd.DataFrame, factors: Mapping[str, list]) -> Any:
@@ -71,7 +55,7 @@ def _evaluate(recipe: Any, frame: pd.DataFrame, factors: Mapping[str, list]) -> 
         return C(values, *args, **{"levels": levels} | options)
 
     context = FUNCTIONS | dict.fromkeys(FACTOR_FUNCTIONS, factor)
-    context = {name: context[name] for name in context.keys() - frame.columns.tolist()}
+    context = {name: function for name, function in context.items() if name not in frame.columns}
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         # formulaic would turn a level that it has not seen into the reference.
         warnings.simplefilter("error", DataMismatchWarning)
@@ -90,29 +74,14 @@ def _evaluate(recipe: Any, frame: pd.DataFrame, factors: Mapping[str, list]) -> 
             ) from error
 
 
-def _plain_columns(terms: list, frame: pd.DataFrame) -> Columns:
-    """The intercept, and terms that are each a bare column."""
-    found = [("Intercept", "1", frozenset[str]())]
-    for term in terms:
-        column = frame[name := term.factors[0].expr].array
-        labels = (
-            [f"[{level}]" for level in column.categories.tolist()[1:]] if isinstance(column, pd.Categorical) else [""]
-        )
-        found += [(name + label, str(term), frozenset([name])) for label in labels]
-    _refuse_size(len(found), len(frame))
-    return Columns(*zip(*found, strict=True))
-
-
 def encode(terms: list, frame: pd.DataFrame, factors: Mapping[str, list]) -> tuple[Columns, np.ndarray]:
     """The columns of some terms, with an intercept if it is among them, and their values in the frame."""
-    if not terms:
-        return Columns(), np.ones((len(frame), 0))
+    if all(term == INTERCEPT for term in terms):
+        count = len(terms[:1])
+        return Columns(("Intercept",) * count, ("1",) * count, (frozenset(),) * count), np.ones((len(frame), count))
     _refuse_size(
         sum(math.prod(len(factors.get(name, "..")) - 1 for name in uses([t]).columns) for t in terms), len(frame)
     )
-    if terms[0] == INTERCEPT and all(len(term.factors) == 1 and uses([term]).bare for term in terms[1:]):
-        columns = _plain_columns(terms[1:], frame)
-        return columns, columns.matrix(frame, factors)
     matrix = _evaluate(
         formulaic.ModelSpec(formulaic.Formula(terms), na_action="ignore", output="numpy"), frame, factors
     )
