@@ -70,10 +70,10 @@ def integrand(link: str, effects: int) -> Integrand:
         return lower, upper, loading, weights, first, last, scratch, weighted, factored
 
     @variant(f"{link}{effects}")
-    def evaluate(block: tuple, v0: Lanes, v1: Lanes) -> tuple:
+    def evaluate(block: tuple, v0: Lanes, v1: Lanes, keep: bool) -> tuple:
         """f(v) as mantissa and exponent, the gradient of log f, and minus its Hessian.
 
-        Each row's derivatives are left in scratch.
+        With `keep`, each row's derivatives are left in scratch.
         """
         lower, upper, loading, weights, first, last, scratch, weighted, factored = block
         zero, one = spread(0.0), spread(1.0)
@@ -96,8 +96,9 @@ def integrand(link: str, effects: int) -> Integrand:
                 shift = a0 * v0 + a1 * v1 if effects > 1 else a0 * v0
                 parts = interval(load(lower, slot) - shift, load(upper, slot) - shift, odds)
             mantissa, power, d_lower, d_upper, curvature = parts
-            store(scratch, row + D_LOWER, d_lower)
-            store(scratch, row + D_UPPER, d_upper)
+            if keep:
+                store(scratch, row + D_LOWER, d_lower)
+                store(scratch, row + D_UPPER, d_upper)
             if weighted:
                 power += log(mantissa)
             else:
@@ -124,7 +125,7 @@ def integrand(link: str, effects: int) -> Integrand:
         step0, step1, best, gain = zero, zero, spread(-np.inf), one
         p00, p01, p11 = one, zero, one
         for _ in range(100):
-            product, exponent, g0, g1, h00, h01, h11 = evaluate(block, v0 + step0, v1 + step1)
+            product, exponent, g0, g1, h00, h01, h11 = evaluate(block, v0 + step0, v1 + step1, False)
             height = log(product) + exponent
             rose = height > best - 1e-11 * (1.0 + abs(height))
             v0, v1, best = where(rose, v0 + step0, v0), where(rose, v1 + step1, v1), where(rose, height, best)

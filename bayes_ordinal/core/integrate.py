@@ -59,7 +59,7 @@ def integration_kernel(link: str, effects: int) -> Any:
             for node in range(len(nodes)):
                 v0 = m0 + r00 * nodes[node, 0]
                 v1 = m1 + r10 * nodes[node, 0] + r11 * nodes[node, 1] if effects > 1 else zero
-                product, exponent = evaluate(block, v0, v1)[:2]
+                product, exponent = evaluate(block, v0, v1, True)[:2]
                 if effects == 0:
                     top = exponent
                 share = product * exp(exponent - top + nodes[node, 2])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import llvmlite.binding
 import numba
 from filelock import FileLock
 from numba.core import caching, cgutils, types
@@ -69,7 +70,10 @@ class _CallbackStore(_Store):
     """Keeps the machine code alone. Numba's full record would import every module that went into it."""
 
     def reduce(self, compiled: Callback) -> tuple:
-        return compiled.library.serialize_using_object_code(), compiled.symbol
+        name, kind, (code, _) = compiled.library.serialize_using_object_code()
+        # Numba parses the bitcode only to list its symbols, which takes as long as a small fit.
+        stub = llvmlite.binding.parse_assembly(f'define void @"{compiled.symbol}"() {{ ret void }}')
+        return (name, kind, (code, stub.as_bitcode())), compiled.symbol
 
     def rebuild(self, context: Any, payload: tuple) -> Callback:
         return Callback(context.codegen().unserialize_library(payload[0]), payload[1])

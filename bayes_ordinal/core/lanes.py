@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import Tuple
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from bayes_ordinal.core.blocks import WIDTH
@@ -156,6 +157,26 @@ def load(typing_context: Any, array: Any, start: Any) -> tuple:
         return builder.load(_pointer(context, builder, signature, values), align=8, typ=_FLOATS)
 
     return _lanes(array, types.intp), generate
+
+
+@intrinsic
+def deal_pairs(typing_context: Any, array: Any, start: Any, wanted: Any) -> tuple:
+    """The next two values of an array for each lane that wants them, and the position after the last."""
+
+    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
+        def pick(vector: Any, places: list[int]) -> Any:
+            return b.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(places))(places))
+
+        both, places = ir.VectorType(ir.DoubleType(), 2 * WIDTH), list(range(2 * WIDTH))
+        twice = pick(values[2], [place // 2 for place in places])
+        arguments = [b.bitcast(_pointer(context, b, signature, values), both.element.as_pointer()), twice, both(None)]
+        kind = ir.FunctionType(both, [argument.type for argument in arguments])
+        load = cgutils.get_or_insert_function(b.module, kind, f"llvm.masked.expandload.v{2 * WIDTH}f64")
+        dealt, count = b.call(load, arguments), b.ctpop(b.bitcast(twice, ir.IntType(2 * WIDTH)))
+        results = [pick(dealt, places[::2]), pick(dealt, places[1::2]), b.add(values[1], b.zext(count, values[1].type))]
+        return context.make_tuple(b, signature.return_type, results)
+
+    return Tuple([_lanes, _lanes, types.intp])(array, types.intp, _mask), generate
 
 
 @intrinsic

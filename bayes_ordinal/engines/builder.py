@@ -68,7 +68,7 @@ def integrated_model(problem: Problem) -> pm.Model:
             for place, (shapings, root) in enumerate(zip(problem.shapings, parameters.roots, strict=True))
         ]
         design = problem.design
-        lower, upper = bounds(parameters, design, problem.y, group_shift(design, problem.codes, effects), pt)
+        lower, upper = bounds(parameters, design, problem.y, group_shift(design, problem.codes, effects, pt), pt)
         loads = pt.zeros((0, 0)) if problem.integrated is None else loading(parameters, design, problem.integrated, pt)
         data = (problem.weights, problem.starts, problem.copies, problem.rule, problem.guess, problem.kernel)
         pm.Potential("ratings", IntegratedLikelihood()(lower, upper, loads, *data)[0])
@@ -112,6 +112,6 @@ def textbook_model(spec: Spec) -> pm.Model:
             v = pm.Normal(f"v_{name}", dims=(name, f"effect_{name}"))
             effects.append(pm.Deterministic(f"u_{name}", v @ root.mT, dims=(name, f"effect_{name}")))
         design = map_arrays(pt.constant, spec.design.take(rows))
-        row_cuts = cuts(parameters, design, group_shift(design, codes, effects), pt)
+        row_cuts = cuts(parameters, design, group_shift(design, codes, effects, pt), pt)
         observe_ratings(spec.outcome_variable, spec.link, row_cuts, spec.weights[rows], spec.y[rows])
     return model

@@ -16,6 +16,7 @@ from bayes_ordinal.spec.spec import Spec
 type Known = Sequence[np.ndarray | None]  # by grouping: set x group x effect, and None for the integrated one
 
 # Slots to a call of a kernel: enough to hide Python's cost, few enough to stay in the processor's cache.
+# It also sets which draws share a random stream, which saved fits rely on.
 _SLOTS = 2**16
 
 
@@ -33,6 +34,7 @@ class Slots:
     def __init__(self, spec: Spec, blocks: Blocks) -> None:
         self.spec, self.blocks, rows = spec, blocks, blocks.rows
         self.design, self.y, self.codes = spec.design.take(rows), spec.y[rows], [code[rows] for code in spec.codes]
+        self.design = self.design._replace(x=np.asfortranarray(self.design.x))
         self.sets = max(1, _SLOTS // len(rows))
 
     def arguments(

@@ -15,10 +15,10 @@ from bayes_ordinal.spec.layout import Parameters
 OPEN = 1e100
 
 
-def group_shift(design: Design, codes: Sequence[Array], effects: Sequence[Array]) -> Array:
+def group_shift(design: Design, codes: Sequence[Array], effects: Sequence[Array], xp: Any = np) -> Array:
     """z' u by row, summed over the groupings whose effects (group x effect) are not None."""
     parts = zip(design.z, codes, effects, strict=True)
-    return sum((u[..., code, :] * z).sum(axis=-1) for z, code, u in parts if u is not None)
+    return sum((xp.take(u.mT, code, axis=-1) * z.T).sum(axis=-2) for z, code, u in parts if u is not None)
 
 
 def location(parameters: Parameters, design: Design, shift: Array = 0) -> Array:
@@ -62,6 +62,6 @@ def bounds(parameters: Parameters, design: Design, y: Array, shift: Array = 0, x
 
 def loading(parameters: Parameters, design: Design, grouping: int, xp: Any = np) -> Array:
     """By effect and row, how far a standardised effect v of one grouping moves F's argument."""
-    values = parameters.roots[grouping].mT @ design.z[grouping].T
+    values = (parameters.roots[grouping][..., None] * design.z[grouping].T[:, None, :]).sum(axis=-3)
     factor = sharpness(parameters, design, xp)
     return values if factor is None else values * factor[..., None, :]
