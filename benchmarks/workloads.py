@@ -19,6 +19,7 @@ SAMPLERS = {
     "pymc-centred": Job("by_hand.nuts", options={"centred": True, "nutpie": LOW_RANK}),
     "brms": Job("with_r.brms", cache="none"),
 }
+UNINTERPOLATED = Job("ours.nuts", options={"method": "quadrature"})
 # Where a workload does not run every sampler, it runs those that proved quickest on it.
 STRONGEST = {
     "60x3": ("bambi", "pymc-centred"),
@@ -69,10 +70,13 @@ class Workload:
 def _nuts(name: str, title: str, case: Case, peers: tuple[str, ...], times: int, later: int = 0) -> Workload:
     goals = [Goal("whole fit", "first_rate", times), Goal("sampling alone", "sampling_rate")]
     goals += [Goal("later fit", "later_rate", later)] if later else []
+    # What is left of the gain where no polynomial is accurate enough.
+    goals += [Goal('whole fit, `method="quadrature"`', "first_rate", job="quadrature")]
     stages = ("first", "later") if later else ("first",)
     jobs = {peer: replace(job, case=case, stages=stages) for peer, job in SAMPLERS.items()}
     others = tuple(peer for peer in SAMPLERS if peer not in peers)
-    return Workload(name, title, goals, {OURS: Job("ours.nuts", case, stages=stages)}, jobs, others)
+    ours = {OURS: Job("ours.nuts", case, stages=stages), "quadrature": replace(UNINTERPOLATED, case=case)}
+    return Workload(name, title, goals, ours, jobs, others)
 
 
 def _sampling() -> Iterator[Workload]:
@@ -143,7 +147,7 @@ def _scaling() -> Iterator[Workload]:
         metrics = {"later fit": "later_s", "memory beyond imports": "added_mb"}
         goals = [Goal(label, metric, at_most=12, job=large, base=(small, metric)) for label, metric in metrics.items()]
         yield Workload(f"scaling-{name.lower()}", f"{name}, {large}", goals, jobs)
-    jobs = {f"{count} categories": Job("ours.nuts", Case(1000, 4, categories=count)) for count in (4, 20)}
+    jobs = {f"{count} categories": replace(UNINTERPOLATED, case=Case(1000, 4, categories=count)) for count in (4, 20)}
     # No growth, with a fifth allowed for timing noise.
     goal = Goal("a gradient", "gradient_us", at_most=1.2, job="20 categories", base=("4 categories", "gradient_us"))
     yield Workload("scaling-categories", "1,000 x 4, 20 categories", [goal], jobs)

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import bayes_ordinal as bo
-from bayes_ordinal.engines import nuts
+from bayes_ordinal.engines import fast_path
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.simulation import calibration_trial
 from bayes_ordinal.simulation.calibration_trial import CalibrationTrial
@@ -37,7 +37,7 @@ def test_the_sampler_passes(sound):
 
 def test_a_wrong_density_fails(monkeypatch):
     # The prior counted ten times. A dropped Jacobian needs hundreds of trials: validation/calibration.py has it.
-    monkeypatch.setattr(nuts, "POSTERIOR", np.array([10.0, 1.0]))
+    monkeypatch.setattr(fast_path, "POSTERIOR", np.array([10.0, 1.0]))
     found = calibrate(20)
     assert not found.ok and "Calibration fails" in found.verdict
 

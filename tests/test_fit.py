@@ -10,7 +10,7 @@ from scipy import special, stats
 from trials import trial
 
 import bayes_ordinal as bo
-from bayes_ordinal.engines import nuts
+from bayes_ordinal.engines import fast_path, nuts
 from validation.agreement import worst_gap
 
 FORMULA = "y ~ treatment + week + (1 | patient)"
@@ -198,17 +198,17 @@ def test_a_short_run_is_reported(pain):
 def test_a_coarse_rule_is_caught_on_the_draws(monkeypatch):
     model = bo.Model(FORMULA, trial(150, 4, sd=3))
     settings = {"draws": 100, "chains": 2, "seed": 1, "progress": False, "method": "auto", "target_accept": 0.5}
-    monkeypatch.setattr(nuts, "with_enough_nodes", lambda density, mode: density.with_nodes(3))
+    monkeypatch.setattr(fast_path, "with_enough_nodes", lambda density, mode: density.with_nodes(3))
     sampling = nuts.sample(model, **settings).sampling
     assert sampling.nodes in (6, 12)
     assert sampling.quadrature_error <= 0.05
-    monkeypatch.setattr(nuts, "quadrature_error", lambda density, positions: 1.0)
+    monkeypatch.setattr(fast_path, "error_at", lambda sampled, x: 1.0)
     monkeypatch.setattr(nuts, "_sample_explicit", lambda model, run: "the textbook model")
     assert nuts.sample(model, **settings) == "the textbook model"
 
 
 def test_effects_that_are_not_stored_are_the_same(pain, monkeypatch):
-    monkeypatch.setattr(nuts, "MOST_STORED", 0)
+    monkeypatch.setattr(fast_path, "MOST_STORED", 0)
     lean = quiet(pain.model)
     assert "u_patient" not in lean.idata["posterior"]
     draws = np.array([3999, 5, 1700, 5])

@@ -207,7 +207,7 @@ def test_damaged_newer_and_foreign_files(fit, tmp_path):
             bo.load(path)
     path.write_bytes(whole)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayes_ordinal_format"] = 2
+        file.attrs["bayes_ordinal_format"] = 99
     with pytest.raises(bo.InputError, match=r"newer release.*Upgrade"):
         bo.load(path)
     fit.idata.to_netcdf(path, engine="h5netcdf")
@@ -251,3 +251,19 @@ def test_version_1_still_opens():
         np.testing.assert_allclose(fit.summary()["estimate"][3:6], file["posterior/beta"][:].mean(axis=(0, 1)))
         np.testing.assert_array_equal(fit.stored_effects()[0].ravel(), file["posterior/u_patient"][:].ravel())
     assert len(bo.contrast(fit, "treatment", target="population")) == 3
+
+
+def test_version_2_still_opens():
+    """The first 10 draws of each chain of an interpolated fit. Like version 1's, it must never be written again."""
+    fit = bo.load(VERSION_1.with_name("fit-version-2.nc"))
+    assert fit.sampling.interpolated and not bo.load(VERSION_1).sampling.interpolated
+    assert fit.model.data["pain"].tolist() == bo.datasets.load("pain")["pain"].tolist()
+    assert fit.draws.shape == (4, 10, 7) and fit.stored_effects()[0].shape == (40, 60, 1)
+
+
+def test_effects_are_drawn_as_version_1_drew_them():
+    """A large fit stores only the seed of its effects."""
+    fit = bo.load(VERSION_1)
+    (stored,) = fit.stored_effects()
+    del fit.idata["posterior"]["u_patient"]
+    np.testing.assert_allclose(fit.effects(np.arange(len(stored)))[0], stored, atol=1e-9)

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 
 import bayes_ordinal as bo
-from bayes_ordinal.engines import density, nuts
+from bayes_ordinal.engines import density, fast_path
 
 SEED = 1
 INTERCEPT = "y ~ treatment + visit + (1 | patient)"
@@ -17,12 +17,17 @@ INTERCEPT = "y ~ treatment + visit + (1 | patient)"
 
 def dropped_jacobian() -> AbstractContextManager:
     """The sampler forgets that it moves on the logarithms of the thresholds' gaps."""
-    return patch.object(nuts, "POSTERIOR", density.PENALISED)
+    return patch.object(fast_path, "POSTERIOR", density.PENALISED)
 
 
 def coarse_quadrature() -> AbstractContextManager:
-    """Four nodes for each patient whatever the data, with the check after sampling switched off."""
-    return patch.multiple(nuts, with_enough_nodes=lambda found, mode: found.with_nodes(4), MOST_ERROR=np.inf)
+    """Two nodes for each patient whatever the data, without the polynomial or the check, which both use more."""
+    return patch.multiple(
+        fast_path,
+        with_enough_nodes=lambda found, mode: found.with_nodes(2),
+        interpolated=lambda *arguments: None,
+        MOST_ERROR=np.inf,
+    )
 
 
 class Study(NamedTuple):

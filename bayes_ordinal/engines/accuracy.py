@@ -4,6 +4,7 @@ import numpy as np
 
 from bayes_ordinal.engines.density import Density
 from bayes_ordinal.engines.mode import Frame, evaluate, probe_points
+from bayes_ordinal.engines.whitened import Whitened
 
 # An error with an sd of e over the posterior moves no posterior mean by more than about e posterior sds.
 AIMED_ERROR = 0.02
@@ -13,17 +14,18 @@ MOST_ERROR = 0.05
 _GRADIENT_ERROR = 0.15
 
 
-def quadrature_error(density: Density, positions: np.ndarray) -> float:
-    """The sd over the positions of the change in total log-likelihood under a rule with twice the nodes."""
-    rules = (density, density.with_nodes(2 * density.nodes))
-    return float(np.std(np.subtract(*(evaluate(each, positions, density.spec)[0] for each in rules))))
+def error_at(sampled: Whitened, x: np.ndarray) -> float:
+    """The sd over the points of the gap between what is sampled and quadrature with twice the nodes."""
+    density = sampled.density
+    finer = Whitened(density.with_nodes(2 * density.nodes), sampled.frame)
+    return float(np.std(np.subtract(*(evaluate(each, x, density.spec)[0] for each in (sampled, finer)))))
 
 
 def with_enough_nodes(density: Density, mode: Frame) -> Density:
     """The fewest nodes that meet the aim at points spread a little wider than the normal approximation."""
     if density.spec.integrated is None:
         return density
-    probes, ladder = mode.centre + 1.3 * probe_points(mode) @ mode.root.T, density.ladder
+    probes, ladder = mode.at(1.3 * probe_points(mode)), density.ladder
     found = [evaluate(density.with_nodes(nodes), probes, density.spec) for nodes in ladder[:2]]
     for nodes, finer in zip(ladder, ladder[2:], strict=False):
         found.append(evaluate(density.with_nodes(finer), probes, density.spec))

@@ -7,8 +7,16 @@ import xarray as xr
 
 from bayes_ordinal.engines.sampler import Trace
 from bayes_ordinal.results.group_effects import Known
+from bayes_ordinal.spec.design import Grouping
 from bayes_ordinal.spec.layout import variable_name
 from bayes_ordinal.spec.spec import Spec
+
+
+def labelled_effects(group: Grouping, u: np.ndarray, chains: int) -> dict[str, xr.DataArray]:
+    """The posterior's variable for a grouping's effects, which go by draw, group and effect."""
+    dims = ("chain", "draw", variable_name(group), variable_name(group, "effect_"))
+    labelled = xr.DataArray(u.reshape(chains, -1, *u.shape[1:]), {dims[2]: group.labels.to_numpy()}, dims)
+    return {variable_name(group, "u_"): labelled}
 
 
 def data_tree(spec: Spec, values: dict[str, np.ndarray], effects: Known, trace: Trace) -> xr.DataTree:
@@ -17,14 +25,13 @@ def data_tree(spec: Spec, values: dict[str, np.ndarray], effects: Known, trace: 
     samples = {"chain": np.arange(chains), "draw": np.arange(draws)}
     coords: dict[str, Any] = {key: labels for v in spec.layout.variables.values() for key, labels in v.coords.items()}
     coords = {key: np.array(labels, str) for key, labels in coords.items()}
-    arrays = {name: (tuple(variable.coords), values[name]) for name, variable in spec.layout.variables.items()}
+    posterior: dict[str, Any] = {
+        name: (("chain", "draw", *variable.coords), values[name].reshape(chains, draws, *values[name].shape[1:]))
+        for name, variable in spec.layout.variables.items()
+    }
     for group, u in zip(spec.groupings, effects, strict=True):
         if u is not None:
-            coords[variable_name(group)] = group.labels.to_numpy()
-            arrays[variable_name(group, "u_")] = ((variable_name(group), variable_name(group, "effect_")), u)
-    posterior = {
-        name: (("chain", "draw", *dims), a.reshape(chains, draws, *a.shape[1:])) for name, (dims, a) in arrays.items()
-    }
+            posterior |= labelled_effects(group, u, chains)
     statistics = {name: (("chain", "draw"), array) for name, array in trace.statistics.items()}
     attrs = {"inference_library": "nutpie", "sampling_time": trace.seconds}
     groups = {

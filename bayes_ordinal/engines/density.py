@@ -8,7 +8,7 @@ import numpy as np
 from bayes_ordinal.core.integrate import SIGNATURE, integrate, integration_kernel
 from bayes_ordinal.core.jit import address_of
 from bayes_ordinal.core.quadrature import LADDERS, rule
-from bayes_ordinal.engines.native import Native
+from bayes_ordinal.engines.native import Native, compile_density
 from bayes_ordinal.engines.problem import Funnel, Problem, Shaping, map_arrays, parameters_at
 from bayes_ordinal.results.group_effects import Slots
 from bayes_ordinal.spec.scaling import sd_block
@@ -25,6 +25,10 @@ def block_places(spec: Spec) -> dict[str, np.ndarray]:
     return {
         block.name: np.arange(end - len(block.scale), end) for block, end in zip(spec.scaling.blocks, ends, strict=True)
     }
+
+
+def sd_places(spec: Spec) -> list[int]:
+    return [place for name, places in block_places(spec).items() if name.startswith("standard_sd") for place in places]
 
 
 def sampled_effects(spec: Spec) -> int:
@@ -72,7 +76,7 @@ class Density:
 
     @cached_property
     def native(self) -> Native:
-        return Native(self.problem)
+        return Native(self.problem, compile_density)
 
     def __call__(self, position: np.ndarray) -> tuple[float, np.ndarray]:
         return self.native(position)

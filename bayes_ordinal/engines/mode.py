@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
 from bayes_ordinal.core.threads import thread_map
-from bayes_ordinal.engines.density import block_places, sampled_effects
+from bayes_ordinal.engines.density import block_places, sampled_effects, sd_places
 from bayes_ordinal.spec.spec import Spec
 
 type LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -23,6 +23,9 @@ class Frame(NamedTuple):
 
     centre: np.ndarray
     root: np.ndarray
+
+    def at(self, x: np.ndarray) -> np.ndarray:
+        return self.centre + x @ self.root.T
 
 
 def evaluate(
@@ -59,7 +62,7 @@ def first_guess(spec: Spec) -> Frame:
     gaps = np.maximum(np.diff(anchors), 1e-4)
     centre = np.zeros(sum(map(len, places.values())))
     centre[: len(anchors)] = [np.mean(anchors - scaling.steps @ gaps), *np.log(gaps)]
-    centre[[place for name in places if name.startswith("standard_sd") for place in places[name]]] = 0.7
+    centre[sd_places(spec)] = 0.7
 
     information = frequency.sum() * row_information(spec)
     curvature = np.diag(np.full(len(centre), information / 2 + 1))
@@ -121,5 +124,5 @@ def probe_points(mode: Frame) -> np.ndarray:
 def departure_from_normal(density: LogDensity, mode: Frame, spec: Spec) -> float:
     """How far the gradient is from the normal approximation's, relative to its size."""
     points = probe_points(mode)
-    gradients = evaluate(density, mode.centre + points @ mode.root.T, spec)[1] @ mode.root
+    gradients = evaluate(density, mode.at(points), spec)[1] @ mode.root
     return float(np.linalg.norm(gradients + points) / np.linalg.norm(points))

@@ -1,6 +1,7 @@
 """Run nutpie's NUTS, with a progress bar, so that Ctrl-C leaves nothing behind."""
 
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,23 @@ class Run(NamedTuple):
     progress: bool
     tune: int
     target_accept: float
+
+
+class Settings(NamedTuple):
+    """What the user asked of `Model.fit`."""
+
+    draws: int
+    chains: int
+    seed: int
+    progress: bool
+    method: str
+    target_accept: float | None
+
+    def runs(self, schedule: Sequence[tuple[int, float]]) -> list[Run]:
+        """A run for each number of warm-up steps and target acceptance, or just one at the user's own target."""
+        if self.target_accept is not None:
+            schedule = [(max(schedule[0][0], 500), self.target_accept)]
+        return [Run(self.draws, self.chains, self.seed, self.progress, *step) for step in schedule]
 
 
 class Trace(NamedTuple):

@@ -62,6 +62,11 @@ def _estimation(result: Result, level: str) -> str:
             f" The {spec.groupings[spec.integrated or 0].name} effects were integrated out by adaptive quadrature "
             f"with {run.nodes} nodes, and drawn afterwards from their conditional distribution."
         )
+    if run.interpolated:
+        integrated += (
+            " Over the bulk of the posterior, the log-density was interpolated by a polynomial; its error at the "
+            f"draws had a standard deviation of {run.quadrature_error:.1g}."
+        )
     return (
         f"The posterior, under the priors above, was sampled with the No-U-Turn sampler: {chains} "
         f"chain{'s' * (chains > 1)} of {draws:,} draws after {run.tune:,} warm-up steps, with seed {run.seed}."

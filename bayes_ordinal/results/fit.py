@@ -26,7 +26,7 @@ _CHUNK = 2**22
 
 @dataclass(frozen=True)
 class Sampling:
-    """How a posterior was made. The quadrature's error is the sd, over draws, of its error in the log-likelihood."""
+    """How a posterior was made. The error is the sd, over draws, of the error in the log-density that was sampled."""
 
     route: str  # "integrated" or "explicit"
     seed: int
@@ -34,6 +34,7 @@ class Sampling:
     target_accept: float
     nodes: int | None = None
     quadrature_error: float | None = None
+    interpolated: bool = False  # whether a polynomial stood in for the log-density
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -170,14 +171,13 @@ class Fit(Result):
     def _method(self) -> str:
         spec, sampling, (chains, draws, _) = self.spec, self.sampling, self.draws.shape
         run = f"NUTS: {chains} chains of {draws:,} draws, {self.divergences:,} divergences, seed {sampling.seed}"
-        if not spec.groupings:
-            return f"{run}."
-        if sampling.nodes is None:
-            return f"{run}; group effects sampled."
-        return (
-            f"{run}; {spec.groupings[spec.integrated or 0].name} effects integrated out with {sampling.nodes} nodes "
-            f"(error {sampling.quadrature_error:.1g})."
-        )
+        if sampling.nodes is not None:
+            run += f"; {spec.groupings[spec.integrated or 0].name} effects integrated out with {sampling.nodes} nodes"
+        elif spec.groupings:
+            run += "; group effects sampled"
+        if sampling.interpolated:
+            run += "; log-density interpolated"
+        return f"{run}." if sampling.quadrature_error is None else f"{run} (error {sampling.quadrature_error:.1g})."
 
     def summary(self, prob: float = 0.95) -> Table:
         """Each parameter's posterior mean, sd and equal-tailed interval, with its effective sample sizes and R-hat."""

@@ -21,7 +21,7 @@ from bayes_ordinal.results.stored_columns import pack_column, pack_label
 from bayes_ordinal.spec.layout import variable_name
 from bayes_ordinal.spec.spec import Spec
 
-FORMAT = 1
+FORMAT = 2
 # The attributes of the file's root, and the group that holds the data.
 FORMAT_KEY, RECORD_KEY, VERSIONS_KEY = "bayes_ordinal_format", "bayes_ordinal_record", "bayes_ordinal_versions"
 DATA = "model_data"

@@ -27,7 +27,8 @@ def _model(job: Job, data: pd.DataFrame) -> "bo.Model":
 
 
 def _fit(job: Job, data: pd.DataFrame) -> "bo.Fit":
-    return _model(job, data).fit(draws=job.draws, chains=CHAINS, seed=job.seed, progress=False)
+    method = job.options.get("method", "auto")
+    return _model(job, data).fit(draws=job.draws, chains=CHAINS, seed=job.seed, progress=False, method=method)
 
 
 def _sample(job: Job, data: pd.DataFrame) -> Sampled:
