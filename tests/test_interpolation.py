@@ -72,7 +72,7 @@ def test_the_posterior_is_that_of_a_much_finer_quadrature(formula, patients, vis
 def test_an_interpolated_fit_agrees_with_the_other_methods_and_says_so():
     model = bo.Model(FORMULA, trial(100, 4, sd=1.5))
     fit, *others = (quiet(model, method=method) for method in ("auto", "quadrature", "explicit"))
-    assert fit.sampling.interpolated and "interpolated (error 0.0" in repr(fit)
+    assert fit.sampling.interpolated and "interpolated log-density off by 0.0" in " ".join(repr(fit).split())
     for other in others:
         assert not other.sampling.interpolated and "interpolated" not in repr(other)
         assert worst_gap(fit.idata["posterior"], other.idata["posterior"]) < 4.5

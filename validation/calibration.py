@@ -21,10 +21,10 @@ def dropped_jacobian() -> AbstractContextManager:
 
 
 def coarse_quadrature() -> AbstractContextManager:
-    """Two nodes for each patient whatever the data, without the polynomial or the check, which both use more."""
+    """Three nodes for each patient whatever the data, without the polynomial or the check, which both use more."""
     return patch.multiple(
         fast_path,
-        with_enough_nodes=lambda found, mode: found.with_nodes(2),
+        with_enough_nodes=lambda found, mode: found.with_nodes(3),
         interpolated=lambda *arguments: None,
         MOST_ERROR=np.inf,
     )

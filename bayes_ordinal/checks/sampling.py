@@ -15,7 +15,7 @@ def sampling(fit: Fit) -> Verdict:
     finding = (
         f"{fit.divergences:,} of {chains * draws:,} draws diverged. R-hat is at most {fit.r_hat.max():.3f}; ESS is at "
         f"least {fit.ess_bulk.min():,.0f} in the bulk and {fit.ess_tail.min():,.0f} in the tails; the energy's "
-        f"E-BFMI is at least {bfmi:.2f}{'' if error is None else f'; the quadrature error is {error:.1g}'}."
+        f"E-BFMI is at least {bfmi:.2f}{'' if error is None else f'; the log-density is off by {error:.1g}'}."
     )
     advice = list(fit.sampling_problems)
     if not advice and not fit.ess_tail.min() >= LEAST_ESS:

@@ -110,7 +110,8 @@ def sample_fast(model: Any, settings: Settings) -> Fit | None:
         # Smaller steps mend divergences and poor mixing, but not a run that is simply short.
         if not (fit.divergences or (len(x) >= 4000 and fit.sampling_problems)):
             break
-        # A higher acceptance needs a truer gradient.
-        frame, density = _rewhitened(sampled.frame, x), density.with_nodes(density.nodes * 3 // 2)
+        # A higher acceptance needs a truer gradient: about half as many nodes again, over one axis or two.
+        growth = 1.5 if density.problem.guess.shape[1] < 2 else 1.25
+        frame, density = _rewhitened(sampled.frame, x), density.with_nodes(int(growth * density.nodes))
     _store_effects(fit)
     return fit

@@ -170,14 +170,14 @@ class Fit(Result):
 
     def _method(self) -> str:
         spec, sampling, (chains, draws, _) = self.spec, self.sampling, self.draws.shape
-        run = f"NUTS: {chains} chains of {draws:,} draws, {self.divergences:,} divergences, seed {sampling.seed}"
+        run = f"NUTS: {chains} chain{'s' * (chains > 1)} of {draws:,} draws, {self.divergences:,} divergences, seed {sampling.seed}"
         if sampling.nodes is not None:
             run += f"; {spec.groupings[spec.integrated or 0].name} effects integrated out with {sampling.nodes} nodes"
         elif spec.groupings:
             run += "; group effects sampled"
-        if sampling.interpolated:
-            run += "; log-density interpolated"
-        return f"{run}." if sampling.quadrature_error is None else f"{run} (error {sampling.quadrature_error:.1g})."
+        if sampling.quadrature_error is not None:
+            run += f"; {'interpolated ' * sampling.interpolated}log-density off by {sampling.quadrature_error:.1g}"
+        return f"{run}."
 
     def summary(self, prob: float = 0.95) -> Table:
         """Each parameter's posterior mean, sd and equal-tailed interval, with its effective sample sizes and R-hat."""
