@@ -138,8 +138,8 @@ class Model:
 
         :param draws: draws to keep from each chain.
         :param seed: the same seed gives the same draws. Without one, the fit records the seed that it drew.
-        :param method: ``"auto"`` integrates the patient effects out, and interpolates the log-density where that meets the
-            same error bound; ``"quadrature"`` never interpolates; ``"explicit"`` samples `to_pymc()`.
+        :param method: ``"auto"`` integrates the patient effects out, and interpolates the log-density where that meets
+            the same error bound; ``"quadrature"`` never interpolates; ``"explicit"`` samples `to_pymc()`.
         :param target_accept: NUTS's target acceptance. By default it suits the posterior, and rises if draws diverge.
 
         >>> fit = bo.Model("pain ~ visit + (1 | patient)", bo.datasets.load("pain")).fit(seed=1, progress=False)

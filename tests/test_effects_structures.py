@@ -147,6 +147,16 @@ def test_stand_ins_keep_rare_rows_small_cells_and_far_tails(monkeypatch, stood_i
     assert_allclose(found.iloc[:, 2:], expected.iloc[:, 2:], rtol=1e-4)
 
 
+def test_stand_ins_keep_the_odds_ratios_of_a_separated_arm(monkeypatch):
+    model = bo.Model("y ~ arm + week + age + (1 + dose || patient)", trial(700), link="probit")
+    rng = np.random.default_rng(1)
+    draws = rng.normal([*THRESHOLDS, *BETA, 1.0, 0.8], 0.03, (600, 8))
+    draws[:, 3] = -4 - 3 * abs(rng.normal(size=600))
+    found = bo.contrast_draws(posterior(model, draws), "arm", target="population")
+    monkeypatch.setattr(averaging, "stand_ins", lambda *given: None)
+    assert_allclose(found, bo.contrast_draws(posterior(model, draws), "arm", target="population"), rtol=1e-3)
+
+
 def test_with_no_spread_the_targets_agree():
     fit = fixed("+ (1 | patient)", [0])
     found = [bo.probabilities(fit, by="arm", target=target).estimate for target in ("population", "conditional")]

@@ -1,15 +1,17 @@
-"""Calibrate the sampler on seven models, and with planted faults: `python -m validation.calibration [NAME ...]`."""
+"""Calibrate the sampler on eight models, and with planted faults: `python -m validation.calibration [NAME ...]`."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
 
 import bayes_ordinal as bo
 from bayes_ordinal.engines import density, fast_path
+from bayes_ordinal.simulation import calibration_trial
+from bayes_ordinal.simulation.power_trial import short_fit
 
 SEED = 1
 INTERCEPT = "y ~ treatment + visit + (1 | patient)"
@@ -21,12 +23,14 @@ def dropped_jacobian() -> AbstractContextManager:
 
 
 def coarse_quadrature() -> AbstractContextManager:
-    """Three nodes for each patient whatever the data, without the polynomial or the check, which both use more."""
+    """Three nodes for each patient whatever the data, without the polynomial, the check or a retry, which use more."""
     return patch.multiple(
         fast_path,
         with_enough_nodes=lambda found, mode: found.with_nodes(3),
         interpolated=lambda *arguments: None,
         MOST_ERROR=np.inf,
+        # The coarse rule's gradient is too rough for the usual acceptance.
+        _schedule=lambda *arguments: ((150, 0.5),),
     )
 
 
@@ -50,6 +54,7 @@ STUDIES = {
     "probit-60x3": Study(INTERCEPT, 60, 3, 500, "probit"),
     "logit-12x30": Study(INTERCEPT, 12, 30, 500),
     "probit-12x30": Study(INTERCEPT, 12, 30, 500, "probit"),
+    "logit-600x4": Study(INTERCEPT, 600, 4, 500),
     "per-cut": Study("y ~ visit + (1 | patient)", 60, 3, 200, nominal="~ treatment"),
     "crossed": Study(f"{INTERCEPT} + (1 | rater)", 30, 6, 200),
     "slopes": Study("y ~ treatment + visit + (1 + visit | patient)", 30, 5, 200),
@@ -61,18 +66,24 @@ FAULTS = {"dropped-jacobian": dropped_jacobian, "coarse-quadrature": coarse_quad
 
 def run(name: str) -> bool:
     """Print a row of the table, and say whether the verdict is the right one."""
-    study = STUDIES[name]
-    # A planted fault lives in this process alone.
-    with FAULTS.get(name, nullcontext)(), ThreadPoolExecutor(1) as executor:
+    study, interpolated = STUDIES[name], []
+
+    def noted(*arguments: Any) -> bo.Fit:
+        interpolated.append((fit := short_fit(*arguments)).sampling.interpolated)
+        return fit
+
+    # A patch lives in this process alone.
+    noting = patch.object(calibration_trial, "short_fit", noted)
+    with FAULTS.get(name, nullcontext)(), noting, ThreadPoolExecutor(1) as executor:
         found = bo.calibrate(study.model(), trials=study.trials, executor=executor, seed=SEED, progress=False)
     fits = found.fits
     counts = [(fits["empty_levels"] > 0).sum(), (fits["divergences"] > 0).sum(), (fits["route"] != "integrated").sum()]
     verdict = [f"{found.p.min():.2g} ({found.p.idxmin()})", f"{found.level:.2g}", "passes" if found.ok else "fails"]
-    print(name, study.trials, *counts, *verdict, sep="\t", flush=True)
+    print(name, study.trials, sum(interpolated), *counts, *verdict, sep="\t", flush=True)
     return found.ok != (name in FAULTS)
 
 
 if __name__ == "__main__":
-    print("study\ttrials\tempty level\tdiverged\toff the fast path\tleast p\tfails below\tverdict")
+    print("study\ttrials\tinterpolated\tempty level\tdiverged\toff the fast path\tleast p\tfails below\tverdict")
     right = [run(name) for name in sys.argv[1:] or STUDIES]
     sys.exit(not all(right))

@@ -78,7 +78,8 @@ def _refitted(fit: Fit, folds: Folds, unit: int) -> tuple[float, int]:
     """The unit's elpd under a fit that never saw it, and that fit's divergences."""
     model, (chains, draws, _) = Model._from_spec(without(fit.spec, folds, unit)), fit.draws.shape
     seed = fit.sampling.seed + 1 + unit
-    again = sample(model, draws=draws, chains=chains, seed=seed, progress=False, method="auto", target_accept=None)
+    method = "auto" if fit.sampling.interpolated else "quadrature"
+    again = sample(model, draws=draws, chains=chains, seed=seed, progress=False, method=method, target_accept=None)
     loglik = held_out(again, fit.spec, folds, np.array([unit]))
     return float(log_sum_exp(loglik[:, 0]) - np.log(len(loglik))), again.divergences
 

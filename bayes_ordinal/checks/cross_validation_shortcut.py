@@ -14,7 +14,7 @@ import xarray as xr
 from bayes_ordinal.checks.cross_validation_folds import Folds
 from bayes_ordinal.checks.cross_validation_likelihood import held_out
 from bayes_ordinal.core.threads import serial_blas
-from bayes_ordinal.effects.remote import telling_order, tested_last
+from bayes_ordinal.effects.telling_draws import telling_order, tested_last
 from bayes_ordinal.results.fit import Fit
 
 # The most that a tested draw's log-likelihood may be off, and the rms that the sample may leave unexplained.

@@ -38,6 +38,12 @@ def _logistic_pdf(x: np.ndarray) -> np.ndarray:
     return special.expit(x) * special.expit(-x)
 
 
+def _logit(p: np.ndarray) -> np.ndarray:
+    """SciPy's takes one number at a time, and would be most of the cost of drawing ratings."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(np.divide(p, np.subtract(1, p)))
+
+
 def _normal_pdf(x: np.ndarray) -> np.ndarray:
     return np.exp(-x * x / 2) / np.sqrt(2 * np.pi)
 
@@ -49,7 +55,7 @@ def _gumbel_pdf(x: np.ndarray) -> np.ndarray:
 LINKS = {
     link.name: link
     for link in (
-        Link("logit", special.expit, _logistic_pdf, special.logit, np.pi**2 / 3, "logit"),
+        Link("logit", special.expit, _logistic_pdf, _logit, np.pi**2 / 3, "logit"),
         Link("probit", special.ndtr, _normal_pdf, special.ndtri, 1.0, "probit"),
         Link(
             "cloglog",

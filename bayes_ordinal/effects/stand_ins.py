@@ -12,10 +12,11 @@ import numpy as np
 from scipy import linalg
 
 from bayes_ordinal.core.threads import serial_blas
-from bayes_ordinal.effects.remote import remoteness, telling_order, tested_last
+from bayes_ordinal.effects.telling_draws import remoteness, telling_order, tested_last
 
-# Of a tested draw's mean: the most that it may be off, and the most as a share of its sd over the draws.
-_ERROR, _ERROR_IN_SDS = 5e-7, 1e-3
+# The most that a tested draw's mean may be off: outright, in its sds over the draws, and as a share of itself, which
+# matters for the odds of a rare event.
+_ERROR, _ERROR_IN_SDS, _RELATIVE_ERROR = 5e-7, 1e-3, 1e-4
 # The draws to match and the rows of a cell, in each attempt. Half as many draws again test it.
 _ATTEMPTS = ((16, 48), (24, 96), (48, 192), (96, 384), (192, 768))
 _RIDGE = 1e-15
@@ -41,8 +42,8 @@ def _matched(weights: np.ndarray, values: np.ndarray, exact: np.ndarray, draws: 
 
     `values` is by draw, quantity and row, and `exact` by draw and quantity.
     """
-    allowed = np.minimum(_ERROR, _ERROR_IN_SDS * exact.std(axis=0)) + 1e-11 * abs(exact).max(axis=0) + 1e-300
-    gaps = (values - exact[..., None]) / allowed[:, None]
+    allowed = np.minimum(_ERROR, _ERROR_IN_SDS * exact.std(axis=0)) + 1e-11 * abs(exact).max(axis=0)
+    gaps = (values - exact[..., None]) / (np.minimum(allowed, _RELATIVE_ERROR * abs(exact)) + 1e-300)[..., None]
     if not abs(gaps).max() < 1e100:
         return None
     known = gaps[:draws].reshape(-1, len(weights)) * weights

@@ -64,7 +64,7 @@ class Density:
 
     @classmethod
     def of(cls, spec: Spec, emphasis: np.ndarray) -> "Density":
-        blocks, effects = spec.blocks, _integrated_effects(spec)
+        blocks, effects = spec.blocks, integrated_effects(spec)
         address, nodes = address_of(integration_kernel(spec.link.name, effects), SIGNATURE), _FIRST_NODES[effects]
         codes = tuple(code[blocks.rows] if place in spec.explicit else None for place, code in enumerate(spec.codes))
         problem = Problem(
@@ -83,10 +83,10 @@ class Density:
 
     @property
     def ladder(self) -> tuple[int, ...]:
-        return LADDERS[_integrated_effects(self.spec)]
+        return LADDERS[integrated_effects(self.spec)]
 
     def with_nodes(self, nodes: int) -> "Density":
-        return Density(self.spec, self.problem._replace(rule=rule(_integrated_effects(self.spec), nodes).T), nodes)
+        return Density(self.spec, self.problem._replace(rule=rule(integrated_effects(self.spec), nodes).T), nodes)
 
     def tuned_to(self, position: np.ndarray) -> "Density":
         """The same density, quicker near the position: each group's search starts from its mode there."""
@@ -99,5 +99,5 @@ class Density:
         return Density(self.spec, self.problem._replace(**changes), self.nodes)
 
 
-def _integrated_effects(spec: Spec) -> int:
+def integrated_effects(spec: Spec) -> int:
     return 0 if spec.integrated is None else len(spec.groupings[spec.integrated].effects)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_ordinal.engines.accuracy import MOST_ERROR, error_at, with_enough_nodes
 from bayes_ordinal.engines.data_tree import data_tree, labelled_effects
-from bayes_ordinal.engines.density import POSTERIOR, Density
+from bayes_ordinal.engines.density import POSTERIOR, Density, integrated_effects
 from bayes_ordinal.engines.funnel import FEW_GROUPS, find_funnel
 from bayes_ordinal.engines.interpolation import interpolated
 from bayes_ordinal.engines.mode import Frame, departure_from_normal, find_mode, inverse_root
@@ -111,7 +111,7 @@ def sample_fast(model: Any, settings: Settings) -> Fit | None:
         if not (fit.divergences or (len(x) >= 4000 and fit.sampling_problems)):
             break
         # A higher acceptance needs a truer gradient: about half as many nodes again, over one axis or two.
-        growth = 1.5 if density.problem.guess.shape[1] < 2 else 1.25
+        growth = 1.25 if integrated_effects(spec) == 2 else 1.5
         frame, density = _rewhitened(sampled.frame, x), density.with_nodes(int(growth * density.nodes))
     _store_effects(fit)
     return fit

@@ -47,7 +47,7 @@ def _build(example: _Inputs, view: Any, structure: str) -> Callback:
             gradient[j] = total
         return status
 
-    return callback(whitened, SIGNATURE, _SOURCES)
+    return callback(whitened, SIGNATURE, f"{structure}{_SOURCES}")
 
 
 @cache

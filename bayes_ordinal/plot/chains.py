@@ -18,24 +18,25 @@ _MOST_PARAMETERS = 12
 _COVERAGE, _SIMULATIONS = 0.99, 1000
 
 
-def _counts(owners: np.ndarray, chain: int, chains: int) -> np.ndarray:
-    """The chain's count among the lowest `chains`, 2 `chains`, ... of all draws, given the chain of each in order."""
-    return (owners == chain).cumsum(axis=-1, dtype=np.int16)[..., chains - 1 :: chains]
-
-
 @lru_cache(8)
 def _band(chains: int, draws: int) -> tuple[np.ndarray, np.ndarray]:
-    """The limits that all chains' `_counts` keep at once in 99% of well-mixed runs (Säilynoja et al., 2022).
+    """Limits on a chain's count among the lowest `chains`, 2 `chains`, ... of all draws (Säilynoja et al., 2022).
 
-    Each count is hypergeometric. Shuffles show how far into its tails the most extreme count of a run goes.
+    All chains keep them at once in 99% of well-mixed runs. Each count is hypergeometric, and shuffles show how far into
+    its tails the most extreme count of a run goes. ArviZ's band takes seconds for each parameter.
     """
     lowest, count = chains * np.arange(1, draws + 1)[:, None], np.arange(draws + 1)
     # As two binomials given their sum, which takes a hundredth of the time of stats.hypergeom.
     own, others = (stats.binom.logpmf(k, n, 0.5) for k, n in [(count, draws), (lowest - count, (chains - 1) * draws)])
     chances = special.softmax(own + others, axis=1)
     tail = np.minimum(chances.cumsum(axis=1), chances[:, ::-1].cumsum(axis=1)[:, ::-1])
-    owners = np.random.default_rng(0).permuted(np.tile(np.arange(chains), (_SIMULATIONS, draws)), axis=1)
-    least = np.min([tail[count[:-1], _counts(owners, chain, chains)].min(axis=1) for chain in range(chains)], axis=0)
+    owners = np.random.default_rng(0).permuted(
+        np.tile(np.arange(chains, dtype=np.uint8), (_SIMULATIONS, draws)), axis=1
+    )
+    held, least, runs = np.zeros((_SIMULATIONS, chains), int), np.ones(_SIMULATIONS), np.arange(_SIMULATIONS)[:, None]
+    for step, newcomers in enumerate(np.split(owners, draws, axis=1)):
+        np.add.at(held, (runs, newcomers), 1)
+        least = np.minimum(least, tail[step, held].min(axis=1))
     inside = tail >= np.quantile(least, 1 - _COVERAGE, method="lower")
     return inside.argmax(axis=1), draws - inside[:, ::-1].argmax(axis=1)
 
@@ -51,7 +52,8 @@ def _ranks(axes: Axes, values: np.ndarray, colours: list[str]) -> None:
     lower, upper = _band(chains, draws)
     axes.fill_between(uniform, excess(lower), excess(upper), color="#e4e4e4", linewidth=0)
     for chain, colour in enumerate(colours):
-        axes.step(uniform, excess(_counts(owners, chain, chains)), where="post", color=colour, linewidth=1)
+        counts = (owners == chain).cumsum()[chains - 1 :: chains]
+        axes.step(uniform, excess(counts), where="post", color=colour, linewidth=1)
 
 
 def traces(fit: Fit, parameters: Sequence[str] | None = None) -> style.Figure:

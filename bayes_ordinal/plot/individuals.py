@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special, stats
 
-from bayes_ordinal.checks.replicates import generator, rows_of_ratings, unweighted, with_own_effects
+from bayes_ordinal.checks.replicates import generator, rows_of_ratings, with_own_effects
 from bayes_ordinal.effects.targets import require_group_effects
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.plot import style
@@ -14,6 +14,7 @@ from bayes_ordinal.plot.shares import level_panels
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
+from bayes_ordinal.simulation.unweighted import unweighted
 from bayes_ordinal.spec.design import Grouping
 from bayes_ordinal.spec.levels import as_factor, match_levels
 from bayes_ordinal.spec.predictor import cuts, group_shift

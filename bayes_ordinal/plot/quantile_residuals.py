@@ -9,13 +9,14 @@ from scipy import special
 
 from bayes_ordinal.checks.history import chances_given_earlier
 from bayes_ordinal.checks.predictive_cells import cells_of
-from bayes_ordinal.checks.replicates import generator, rows_of_ratings, thinned, unweighted
+from bayes_ordinal.checks.replicates import generator, rows_of_ratings, thinned
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.individuals import normal_band
 from bayes_ordinal.plot.shares import arm_and_visit
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
+from bayes_ordinal.simulation.unweighted import unweighted
 from bayes_ordinal.spec import limits
 
 _SETS = 20

@@ -6,10 +6,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bayes_ordinal.checks.replicates import generator, given_earlier, unweighted
+from bayes_ordinal.checks.replicates import generator, given_earlier
 from bayes_ordinal.plot import style
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result, tails
+from bayes_ordinal.simulation.unweighted import unweighted
 
 _REPLICATES = 1000
 _MOST_RATINGS = 5000

@@ -170,7 +170,8 @@ class Fit(Result):
 
     def _method(self) -> str:
         spec, sampling, (chains, draws, _) = self.spec, self.sampling, self.draws.shape
-        run = f"NUTS: {chains} chain{'s' * (chains > 1)} of {draws:,} draws, {self.divergences:,} divergences, seed {sampling.seed}"
+        run = f"NUTS: {chains} chain{'s' * (chains > 1)} of {draws:,} draws"
+        run += f", {self.divergences:,} divergences, seed {sampling.seed}"
         if sampling.nodes is not None:
             run += f"; {spec.groupings[spec.integrated or 0].name} effects integrated out with {sampling.nodes} nodes"
         elif spec.groupings:

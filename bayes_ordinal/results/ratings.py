@@ -48,6 +48,4 @@ def draw_ratings(
 ) -> np.ndarray:
     """By set and row: the count of cuts that a latent error exceeds. `shift` is that of the group effects."""
     edges = each_cut(parameters, design, shift)
-    chance = np.maximum(rng.random(edges.shape[1:]), 1e-300)
-    # SciPy's logit takes one number at a time, and would be most of the cost.
-    return count_below(np.log(chance / (1 - chance)) if link.name == "logit" else link.quantile(chance), edges)
+    return count_below(link.quantile(np.maximum(rng.random(edges.shape[1:]), 1e-300)), edges)
