@@ -20,12 +20,13 @@ SAMPLERS = {
     "brms": Job("with_r.brms", cache="none"),
 }
 UNINTERPOLATED = Job("ours.nuts", options={"method": "quadrature"})
-# Where a workload does not run every sampler, it runs those that proved quickest on it.
-STRONGEST = {
-    "60x3": ("bambi", "pymc-centred"),
-    "600x4": ("pymc-centred",),
-    "5000x6": ("pymc-centred",),
-    "10000x3": ("pymc",),
+# Samplers take minutes on these, so only those that are quickest on smaller data run. `--peers` runs any.
+QUICKEST = {
+    "nuts-5000x6": ("pymc", "pymc-centred", "bambi-nutpie"),
+    "probit-5000x6": ("pymc-centred",),
+    "nuts-10000x3": ("pymc",),
+    "probit-10000x3": ("pymc",),
+    "structure-crossed": ("pymc", "pymc-centred", "bambi-nutpie"),
 }
 SIZES = {
     "60x3": (cases.SMALL, "60 x 3", 30),
@@ -67,29 +68,28 @@ class Workload:
         return self.name.split("-")[0]
 
 
-def _nuts(name: str, title: str, case: Case, peers: tuple[str, ...], times: int, later: int = 0) -> Workload:
+def _nuts(name: str, title: str, case: Case, times: int, later: int = 0) -> Workload:
     goals = [Goal("whole fit", "first_rate", times), Goal("sampling alone", "sampling_rate")]
     goals += [Goal("later fit", "later_rate", later)] if later else []
     # What is left of the gain where no polynomial is accurate enough.
     goals += [Goal('whole fit, `method="quadrature"`', "first_rate", job="quadrature")]
     stages = ("first", "later") if later else ("first",)
     jobs = {peer: replace(job, case=case, stages=stages) for peer, job in SAMPLERS.items()}
-    others = tuple(peer for peer in SAMPLERS if peer not in peers)
+    others = tuple(peer for peer in SAMPLERS if peer not in QUICKEST.get(name, SAMPLERS))
     ours = {OURS: Job("ours.nuts", case, stages=stages), "quadrature": replace(UNINTERPOLATED, case=case)}
     return Workload(name, title, goals, ours, jobs, others)
 
 
 def _sampling() -> Iterator[Workload]:
     for size, (case, title, times) in SIZES.items():
-        peers = tuple(SAMPLERS) if case.patients <= 600 else STRONGEST[size]
-        yield _nuts(f"nuts-{size}", title, case, peers, times, later=100 if size == "60x3" else 0)
+        yield _nuts(f"nuts-{size}", title, case, times, later=100 if size == "60x3" else 0)
     for size, (case, title, times) in SIZES.items():
-        yield _nuts(f"probit-{size}", title, replace(case, link="probit"), STRONGEST[size], times // 2)
-    yield _nuts("structure-12x400", "12 groups x 400", cases.FEW_GROUPS, ("pymc-centred",), 10)
-    yield _nuts("structure-none", "2,400 rows, no group", cases.NO_GROUP, ("pymc-centred",), 10)
-    yield _nuts("structure-slopes", "schizophrenia, correlated slopes", cases.SLOPES, ("pymc",), 10)
-    yield _nuts("structure-nested", "tvsfp, nested", cases.NESTED, ("pymc",), 10)
-    yield _nuts("structure-crossed", "trolley, crossed", cases.CROSSED, ("pymc-centred",), 10)
+        yield _nuts(f"probit-{size}", title, replace(case, link="probit"), times // 2)
+    yield _nuts("structure-12x400", "12 groups x 400", cases.FEW_GROUPS, 10)
+    yield _nuts("structure-none", "2,400 rows, no group", cases.NO_GROUP, 10)
+    yield _nuts("structure-slopes", "schizophrenia, correlated slopes", cases.SLOPES, 10)
+    yield _nuts("structure-nested", "tvsfp, nested", cases.NESTED, 10)
+    yield _nuts("structure-crossed", "trolley, crossed", cases.CROSSED, 10)
     peers = {peer: replace(job, cache="cold") for peer, job in SAMPLERS.items() if peer.startswith("bambi")}
     goals = [Goal("whole fit", "first_s", 1)]
     yield Workload("cold-60x3", "60 x 3", goals, {OURS: Job("ours.nuts", cache="cold")}, peers)

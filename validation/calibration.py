@@ -23,10 +23,10 @@ def dropped_jacobian() -> AbstractContextManager:
 
 
 def coarse_quadrature() -> AbstractContextManager:
-    """Three nodes for each patient whatever the data, without the polynomial, the check or a retry, which use more."""
+    """Two nodes for each patient whatever the data, without the polynomial, the check or a retry, which use more."""
     return patch.multiple(
         fast_path,
-        with_enough_nodes=lambda found, mode: found.with_nodes(3),
+        with_enough_nodes=lambda found, mode: found.with_nodes(2),
         interpolated=lambda *arguments: None,
         MOST_ERROR=np.inf,
         # The coarse rule's gradient is too rough for the usual acceptance.

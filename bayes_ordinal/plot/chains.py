@@ -30,9 +30,8 @@ def _band(chains: int, draws: int) -> tuple[np.ndarray, np.ndarray]:
     own, others = (stats.binom.logpmf(k, n, 0.5) for k, n in [(count, draws), (lowest - count, (chains - 1) * draws)])
     chances = special.softmax(own + others, axis=1)
     tail = np.minimum(chances.cumsum(axis=1), chances[:, ::-1].cumsum(axis=1)[:, ::-1])
-    owners = np.random.default_rng(0).permuted(
-        np.tile(np.arange(chains, dtype=np.uint8), (_SIMULATIONS, draws)), axis=1
-    )
+    owners = np.tile(np.arange(chains, dtype=np.uint8), (_SIMULATIONS, draws))
+    owners = np.random.default_rng(0).permuted(owners, axis=1)
     held, least, runs = np.zeros((_SIMULATIONS, chains), int), np.ones(_SIMULATIONS), np.arange(_SIMULATIONS)[:, None]
     for step, newcomers in enumerate(np.split(owners, draws, axis=1)):
         np.add.at(held, (runs, newcomers), 1)
