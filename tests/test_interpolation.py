@@ -53,7 +53,7 @@ def test_a_polynomial_is_recovered_within_the_region_and_unused_outside(prepared
 @pytest.mark.parametrize(
     ("formula", "patients", "visits", "link"),
     [
-        (FORMULA, 60, 3, "logit"),
+        ("y ~ treatment + (1 | patient)", 60, 3, "logit"),
         (FORMULA, 400, 4, "probit"),
         ("y ~ treatment + (1 | patient)", 12, 100, "logit"),
         ("y ~ treatment + age", 100, 2, "logit"),

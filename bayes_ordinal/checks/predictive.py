@@ -16,6 +16,7 @@ from bayes_ordinal.checks.replicates import (
     rows_of_ratings,
     same_patients,
 )
+from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.fit import Fit
@@ -111,7 +112,8 @@ def predictive_check(
             chunks = prior_ratings(spec, draw_prior(spec, count, rng), rng)
         else:
             chunks = REPLICATORS[kind](source, count, rng)
-        replicated = count_ratings(chunks, place, levels)
+        with serial_blas():
+            replicated = count_ratings(chunks, place, levels)
         own = {
             "patients": kind,
             column: pd.Categorical(names * len(labels), names, ordered=True),

@@ -12,6 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from bayes_ordinal.core.blocks import WIDTH
 from bayes_ordinal.core.intervals import INTERVALS, MODERATE, logit_factored
@@ -26,6 +27,7 @@ SCRATCH = 5
 ODDS, D_LOWER, D_UPPER, EXP_LOWER, EXP_UPPER = range(0, SCRATCH * WIDTH, WIDTH)
 
 
+@register_jitable
 def new_scratch(starts: np.ndarray) -> np.ndarray:
     """Room for the first block, which is the longest."""
     return np.empty(SCRATCH * starts[1])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import float64, int64, void
+from numba.extending import register_jitable
 
 from bayes_ordinal.core.blocks import WIDTH, Blocks
 from bayes_ordinal.core.integrand import D_LOWER, D_UPPER, SCRATCH, integrand, new_scratch
@@ -83,6 +84,12 @@ def integration_kernel(link: str, effects: int) -> Any:
     return kernel(integrate, SIGNATURE, f"{link}{effects}")
 
 
+@register_jitable
+def new_outputs(effects: int, lanes: int, slots: int) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel's `by_lane` and `derivatives`."""
+    return np.empty((6, lanes)), np.empty((2 + effects, slots))
+
+
 class Integrals(NamedTuple):
     loglik: np.ndarray  # by lane, for one copy of its group
     mode: np.ndarray  # lane x effect
@@ -95,7 +102,7 @@ def integrate(
 ) -> Integrals:
     """Run the kernel on bounds by slot and a loading by effect and slot."""
     effects = len(loading)
-    by_lane, derivatives = np.empty((6, len(blocks.copies))), np.empty((2 + effects, len(lower)))
+    by_lane, derivatives = new_outputs(effects, len(blocks.copies), len(lower))
     integration_kernel(link, effects)(
         lower, upper, loading, blocks.weights, blocks.starts, blocks.copies, rule(effects, nodes),
         np.zeros((effects, len(blocks.copies))), new_scratch(blocks.starts), by_lane, derivatives,

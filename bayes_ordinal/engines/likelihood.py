@@ -9,7 +9,8 @@ from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
-from bayes_ordinal.core.integrand import SCRATCH
+from bayes_ordinal.core.integrand import new_scratch
+from bayes_ordinal.core.integrate import new_outputs
 from bayes_ordinal.core.jit import call_kernel
 
 
@@ -26,8 +27,8 @@ def _run(
     kernel: np.ndarray,
 ) -> tuple:
     # Each call has its own scratch, as chains run side by side.
-    scratch, by_lane = np.empty(SCRATCH * starts[1]), np.empty((6, len(copies)))
-    derivatives = np.empty((2 + len(loading), len(lower)))
+    scratch = new_scratch(starts)
+    by_lane, derivatives = new_outputs(len(loading), len(copies), len(lower))
     bounds = np.ascontiguousarray(lower), np.ascontiguousarray(upper), np.ascontiguousarray(loading)
     call_kernel(kernel[0], (*bounds, weights, starts, copies, rule.T, guess.T, scratch, by_lane, derivatives))
     total = np.zeros(())
