@@ -45,7 +45,8 @@ def _yardstick(workload: Workload, goal: Goal, runs: dict[str, list[Run]]) -> tu
     """The best value to compare with, and its cell, which also names every peer that gave no value."""
     if isinstance(goal.base, float):
         return goal.base, f"{_number(goal.base)} {UNITS[goal.metric.split('_')[-1]]}"
-    metrics = dict([goal.base]) if goal.base else {peer: goal.metric for peer in workload.peers if peer in runs}
+    wanted = [goal.base] if goal.base else [(peer, goal.metric) for peer in workload.peers]
+    metrics = {job: metric for job, metric in wanted if job in runs}
     found = {job: median(values) for job, metric in metrics.items() if (values := _values(runs[job], metric))}
     best = (max if goal.metric.endswith("_rate") else min)(found, key=found.__getitem__, default=None)
     shown = [job for job in metrics if job == best or job not in found]
