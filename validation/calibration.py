@@ -58,7 +58,7 @@ STUDIES = {
     "per-cut": Study("y ~ visit + (1 | patient)", 60, 3, 200, nominal="~ treatment"),
     "crossed": Study(f"{INTERCEPT} + (1 | rater)", 30, 6, 200),
     "slopes": Study("y ~ treatment + visit + (1 + visit | patient)", 30, 5, 200),
-    "dropped-jacobian": Study(INTERCEPT, 60, 3, 100),
+    "dropped-jacobian": Study(INTERCEPT, 60, 3, 200),
     "coarse-quadrature": Study(INTERCEPT, 60, 3, 200),
 }
 FAULTS = {"dropped-jacobian": dropped_jacobian, "coarse-quadrature": coarse_quadrature}
