@@ -43,6 +43,8 @@ def score(stage: str, seconds: float, sampled: Sampled) -> Metrics:
 
 def fit_each_stage(job: Job, fit: Callable[[Job, pd.DataFrame], Sampled]) -> Metrics:
     """Time a process's first fit and, if the job asks, a later one on new data."""
-    for offset, stage in enumerate(job.stages):
-        sampled, seconds = timed(fit, job, job.case.data(job.data_seed + offset))
+    # Each repeat's later data are its own, or a peer would find them compiled in its disk cache.
+    seeds = {"first": job.data_seed, "later": job.seed + 1}
+    for stage in job.stages:
+        sampled, seconds = timed(fit, job, job.case.data(seeds[stage]))
         yield from score(stage, seconds, sampled)
