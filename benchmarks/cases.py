@@ -75,6 +75,8 @@ LARGE = Case(5000, 6)
 FACTORS = Case(10_000, 3, "treatment + visit")
 FEW_GROUPS = Case(12, 400, "treatment + dose")
 NO_GROUP = Case(600, 4, groups=())
+# The simulated patients all have the same slope, so its sd is 0 and its correlation is unknown.
+NULL_SLOPES = Case(5000, 6, "treatment + visit + age + dose", slope="dose")
 MILLION = Case(100_000, 10)
 SLOPES = Case(file="schizophrenia.csv", outcome="imps79o", fixed="TxDrug * SqrtWeek", groups=("id",), slope="SqrtWeek")
 NESTED = Case(file="tvsfp.csv", outcome="thksord", fixed="thkspre + cc * tv", groups=("school", "classroom"))

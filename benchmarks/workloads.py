@@ -26,6 +26,7 @@ QUICKEST = {
     "probit-5000x6": ("pymc-centred",),
     "nuts-10000x3": ("pymc",),
     "probit-10000x3": ("pymc",),
+    "structure-null-slopes": ("pymc", "pymc-centred"),
     "structure-crossed": ("pymc", "pymc-centred", "bambi-nutpie"),
 }
 SIZES = {
@@ -88,6 +89,7 @@ def _sampling() -> Iterator[Workload]:
     yield _nuts("structure-12x400", "12 groups x 400", cases.FEW_GROUPS, 10)
     yield _nuts("structure-none", "2,400 rows, no group", cases.NO_GROUP, 10)
     yield _nuts("structure-slopes", "schizophrenia, correlated slopes", cases.SLOPES, 10)
+    yield _nuts("structure-null-slopes", "5,000 x 6, slopes whose sd is 0", cases.NULL_SLOPES, 10)
     yield _nuts("structure-nested", "tvsfp, nested", cases.NESTED, 10)
     yield _nuts("structure-crossed", "trolley, crossed", cases.CROSSED, 10)
     peers = {peer: replace(job, cache="cold") for peer, job in SAMPLERS.items() if peer.startswith("bambi")}
