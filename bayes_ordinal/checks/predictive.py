@@ -112,7 +112,7 @@ def predictive_check(
             chunks = prior_ratings(spec, draw_prior(spec, count, rng), rng)
         else:
             chunks = REPLICATORS[kind](source, count, rng)
-        with serial_blas():
+        with serial_blas():  # the chunks are drawn as they are counted
             replicated = count_ratings(chunks, place, levels)
         own = {
             "patients": kind,
