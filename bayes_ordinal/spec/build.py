@@ -11,32 +11,15 @@ from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec.design import Encoder, encode_all
 from bayes_ordinal.spec.formula import one_sided, parse
 from bayes_ordinal.spec.layout import RESERVED, Layout
-from bayes_ordinal.spec.levels import as_factor, code_outcome, id_key, is_numeric, merge_spellings, word_key
-from bayes_ordinal.spec.notes import notes_without
+from bayes_ordinal.spec.levels import as_factor, is_numeric
 from bayes_ordinal.spec.priors import Prior
+from bayes_ordinal.spec.rows import Roles, read_rows
 from bayes_ordinal.spec.spec import Spec, unit_of
 from bayes_ordinal.spec.standardise import assign_priors, standardise
-from bayes_ordinal.spec.table import coding_orders, select, whole_numbers
+from bayes_ordinal.spec.table import coding_orders
 from bayes_ordinal.spec.terms import read_terms, uses
 
 _MOST_VISITS = 30
-
-
-def _usable_rows(
-    source: pd.DataFrame, needed: list[str], counts: dict[str, np.ndarray]
-) -> tuple[np.ndarray, dict[str, int]]:
-    """The places of the complete rows, and the count of the others under the first reason that applies."""
-    reasons = {f"missing {name}": np.asarray(source[name].array.isna()) for name in needed}
-    reasons |= {f"{name} of 0": values == 0 for name, values in counts.items()}
-    keep, left_out = np.ones(len(source), bool), {}
-    for reason, rows in reasons.items():
-        if count := int((keep & rows).sum()):
-            left_out[reason] = count
-            keep &= ~rows
-    if not keep.any():
-        found = ", ".join(f"{count:,} with {reason}" for reason, count in left_out.items())
-        raise InputError(f"No rows are left to fit: {found}. Fill in those columns or leave them out of the model.")
-    return np.flatnonzero(keep), left_out
 
 
 def varies_within(values: pd.Series, groups: np.ndarray) -> bool:
@@ -111,31 +94,9 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
             role = "the outcome" if name == parts.outcome else "a group column"
             wanted = "the visits" if key == "time" else "counts"
             raise InputError(f"{key}= names {name!r}, which is {role}. Name the column of {wanted}, or leave it out.")
-    needed = list(dict.fromkeys([parts.outcome, *used.columns, *ids, *counted.values()]))
-    source = select(data, needed + ([time] if time is not None else []))
-    ratings, notes = code_outcome(source[parts.outcome], options["levels"])
-    source[parts.outcome] = ratings
-    if isinstance(data, pd.DataFrame):
-        notes = notes_without(data.attrs.get("notes", ()), set(data.columns) - set(source.columns)) + notes
-    for name in dict.fromkeys([*used.bare, *used.as_factor, *ids, *filter(None, [time])]):
-        # An expression may compare a column with one of its spellings.
-        if name not in used.computed:
-            column, merged = merge_spellings(source[name], id_key if name in ids else word_key)
-            if merged:
-                source[name], notes = column, notes + merged
-    counts = {key: whole_numbers(source[name], key) for key, name in counted.items()}
-    places, left_out = _usable_rows(source, needed, {counted[key]: values for key, values in counts.items()})
-    weights, copies = (
-        counts[key][places] if key in counts else np.ones(len(places)) for key in ("weights", "group_weights")
-    )
-
-    rows, levels, y = source.iloc[places], tuple(ratings.categories.tolist()), ratings.codes[places].astype(np.int64)
-    by_level = np.bincount(y, weights * copies, len(levels))
-    if np.count_nonzero(by_level) < 2:
-        raise InputError(
-            f"Every rating of {parts.outcome!r} in the rows used is {listing([levels[y[0]]])}. "
-            "A model needs at least two observed levels: check the column and the rows."
-        )
+    roles = Roles(parts.outcome, used, ids, counted, time, None)
+    source, places, left_out, notes, levels, y, weights, copies = read_rows(data, roles, options["levels"])
+    rows, by_level = source.iloc[places], np.bincount(y, weights * copies, len(levels))
     encoder, design, codes = encode_all(rows, terms, bars, used, coding_orders(rows, used, reference))
     _check_groups(encoder, codes, copies, options["group_weights"])
     if len(set(names := Layout(levels, encoder).names)) < len(names):
@@ -155,7 +116,7 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     }
     return Spec(
         formula=formula, options=settled, source=source, used=places, left_out=left_out,
-        notes=tuple(notes), outcome=parts.outcome, levels=levels, link=link,
+        notes=notes, outcome=parts.outcome, levels=levels, link=link,
         time=time, y=y, weights=weights, copies=copies, encoder=encoder, design=design, codes=codes,
         priors=tuple(priors), scaling=scaling,
     )  # fmt: skip
