@@ -10,8 +10,13 @@ from natsort import natsort_keygen, natsorted, ns
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.visit_labels import time_order
 
 _natural = natsort_keygen(alg=ns.IGNORECASE)
+_NUMBERS = ("integer", "floating", "mixed-integer-float")
+_TIMES = ("boolean", "date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
+# A column with more labels than this holds ids, which need not be read as times.
+_MOST_VISITS = 1000
 
 
 def plain(value: Any) -> Any:
@@ -68,25 +73,55 @@ def rows_of(column: pd.Series, chosen: Any) -> str:
     return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows.tolist(), 5)}"
 
 
+def _is_declared(column: pd.Series) -> bool:
+    """Whether someone chose a Categorical's order. `astype("category")` and R's `factor` only sort the text."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    levels = column.dtype.categories
+    if column.dtype.ordered or levels.inferred_type != "string":
+        return True
+    return not (levels.is_monotonic_increasing or levels.str.casefold().is_monotonic_increasing)
+
+
+def _by_label(levels: pd.Index) -> tuple[int, ...] | None:
+    return time_order(tuple(str(plain(level)) for level in levels.tolist()))
+
+
 def as_factor(column: pd.Series) -> pd.Categorical:
-    """The column with the levels that it holds: in a Categorical's own order, else in natural order."""
+    """The column with the levels that it holds: as declared, else in order of time, else in natural order."""
+    order: Sequence[int] | None = None
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, levels = column.array.codes, column.array.categories
         held = np.bincount(codes[codes >= 0], minlength=len(levels)) > 0
         if not held.all():
             codes, levels = np.append(held.cumsum() - 1, -1)[codes], levels[held]
+        if len(levels) <= _MOST_VISITS and not _is_declared(column):
+            order = _by_label(levels)
     elif column.dtype.kind in "biufMm":
         codes, levels = pd.factorize(column, sort=True)
     else:
-        codes, found = pd.factorize(column)
-        values = found.tolist()
-        numbers = pd.api.types.infer_dtype(found) in ("integer", "floating", "mixed-integer-float")
-        keys = values if numbers else [_natural(str(value)) for value in values]
-        order = np.array(sorted(range(len(keys)), key=keys.__getitem__), int)
-        codes, levels = np.append(np.argsort(order), -1)[codes], found[order]
+        codes, levels = pd.factorize(column)
+        values = levels.tolist()
+        sortable = pd.api.types.infer_dtype(levels) in _NUMBERS + _TIMES
+        if len(levels) <= _MOST_VISITS and not sortable:
+            order = _by_label(levels)
+        if order is None:
+            keys = values if sortable else [_natural(str(value)) for value in values]
+            order = sorted(range(len(keys)), key=keys.__getitem__)
+    if order is not None:
+        codes, levels = np.append(np.argsort(order), -1)[codes], levels[np.array(order, int)]
     if levels.dtype != "str" and (levels.dtype.kind not in "iMm" or not isinstance(levels.dtype, np.dtype)):
         levels = pd.Index([plain(level) for level in levels], tupleize_cols=False)
     return pd.Categorical.from_codes(codes, levels, validate=False)
+
+
+def visit_order(column: pd.Series) -> list | None:
+    """The column's distinct values in order of time, or None if neither its type nor its labels settle that."""
+    levels = as_factor(column).categories
+    if _is_declared(column) or levels.inferred_type in _NUMBERS + _TIMES:
+        return levels.tolist()
+    in_order = _by_label(levels) == tuple(range(len(levels)))
+    return levels.tolist() if in_order else None
 
 
 def _refuse_stray_codes(column: pd.Series, codes: np.ndarray, counts: np.ndarray) -> None:
