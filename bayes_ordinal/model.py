@@ -27,7 +27,10 @@ class Model:
     :param link: ``"logit"``, ``"probit"``, ``"cloglog"`` or ``"loglog"``.
     :param reference: factors' reference levels, such as ``{"treatment": "control"}``.
     :param priors: priors on your own scale, such as ``{"age": "normal(0, 0.1)"}``.
-    :param time: the visit column. By default it is the only predictor that varies within patients.
+    :param subject: the column of those who are followed. By default it is the grouping with the most levels.
+    :param time: the time column. By default it is the predictor that plainly is one, if there is any.
+    :param schedule: the planned values of the time column, in order. Effects are reported at these.
+    :param absorbing: levels that a subject never leaves, such as death. ``[]`` says that there is none.
     :param weights: a column of whole numbers that repeats each row within its group.
     :param group_weights: a column of whole numbers that repeats a whole group, each copy with its own effect.
     :param nominal: terms with a coefficient for each cut, such as ``"~ treatment"``.
@@ -50,7 +53,10 @@ class Model:
         link: str = "logit",
         reference: Mapping[str, Any] | None = None,
         priors: Mapping[str, str | Prior] | None = None,
+        subject: str | None = None,
         time: str | None = None,
+        schedule: Sequence | None = None,
+        absorbing: Sequence | None = None,
         weights: str | None = None,
         group_weights: str | None = None,
         nominal: str | None = None,
@@ -60,6 +66,7 @@ class Model:
         options = {
             "levels": levels, "link": link, "reference": reference, "priors": priors, "time": time, "weights": weights,
             "group_weights": group_weights, "nominal": nominal, "scale": scale, "thresholds": thresholds,
+            "subject": subject, "schedule": schedule, "absorbing": absorbing,
         }  # fmt: skip
         self._spec = build_spec(formula, data, options)
 
@@ -91,8 +98,24 @@ class Model:
 
     @property
     def time(self) -> str | None:
-        """The visit column, if there is one."""
+        """The time column, if there is one."""
         return self._spec.time
+
+    @property
+    def subject(self) -> str | None:
+        """The column of those who are followed, as in `patient` or `site:patient`, if there is one."""
+        subjects = self._spec.study.subjects
+        return None if subjects is None else subjects.name
+
+    @property
+    def schedule(self) -> tuple | None:
+        """The values of the time column at which effects are reported."""
+        return None if self.time is None else tuple(self._spec.study.visits)
+
+    @property
+    def absorbing(self) -> tuple:
+        """The levels that no subject leaves, as declared or as the data show."""
+        return self._spec.study.absorbing
 
     @property
     def data(self) -> pd.DataFrame:

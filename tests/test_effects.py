@@ -155,7 +155,7 @@ def test_a_ready_made_product_is_refused_with_the_formula(shared):
     data = pd.read_csv(shared / "data" / "schizophrenia.csv")
     right = bo.wald(bo.Model("imps79o ~ TxDrug * SqrtWeek + (1 | id)", data))
     table = bo.contrast(right, "TxDrug", target="conditional", scale="link")
-    assert_allclose(table.estimate[::3], -0.05843 - 1.20615 * np.unique(data.SqrtWeek), atol=0.005)
+    assert_allclose(table.estimate[::3], -0.05843 - 1.20615 * np.sqrt([0, 1, 3, 6]), atol=0.005)
     by_week = bo.wald(bo.Model(right.model.formula, data, time="Week"))
     assert_allclose(
         bo.contrast(by_week, "TxDrug", target="conditional", scale="link", at={"Week": 6}).estimate, table.estimate[-3:]

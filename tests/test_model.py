@@ -220,8 +220,8 @@ def test_the_time_column():
     assert bo.Model(FORMULA, DATA).time == "week"
     assert bo.Model("y ~ treatment + (1 | patient)", DATA).time is None
     assert bo.Model("y ~ treatment + (1 | patient)", DATA, time="week").time == "week"
-    assert bo.Model(FORMULA, DATA.assign(week=DATA.week // 2)).time is None
-    assert bo.Model("y ~ week + x + (1 | patient)", DATA.assign(x=np.sin(DATA.index))).time is None
+    assert bo.Model(FORMULA, DATA.assign(week=DATA.week // 2)).time == "week"
+    assert bo.Model("y ~ week + x + (1 | patient)", DATA.assign(x=np.sin(DATA.index))).time == "week"
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])

@@ -11,12 +11,9 @@ from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.wald_fit import WaldFit
 from bayes_ordinal.spec.formula import Bar, parse
 from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.spec.statement import quoted
 
 _DEFAULTS = {"link": "logit", "thresholds": "flexible"}
-
-
-def quoted(column: str) -> str:
-    return column if column.isidentifier() else f"`{column}`"
 
 
 def formula_with(spec: Spec, terms: Iterable[str] = (), bars: Iterable[Bar] | None = None) -> str:
@@ -35,10 +32,15 @@ def with_term(spec: Spec, option: str, term: str) -> dict[str, str]:
     return {option: f"~ {term}" if spec.options[option] is None else f"{spec.options[option]} + {term}"}
 
 
+def _was_given(key: str, value: Any) -> bool:
+    # An empty absorbing= says something: that there is no such level.
+    return value is not None if key == "absorbing" else bool(value) and value != _DEFAULTS.get(key)
+
+
 def model_call(spec: Spec, data: str = "data", **changes: Any) -> str:
     options = {**spec.options, **changes}
     formula = options.pop("formula", spec.formula)
-    given = [f"{key}={value!r}" for key, value in options.items() if value and value != _DEFAULTS.get(key)]
+    given = [f"{key}={value!r}" for key, value in options.items() if _was_given(key, value)]
     return f"bo.Model({', '.join([repr(formula), data, *given])})"
 
 

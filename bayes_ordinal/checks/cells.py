@@ -39,7 +39,7 @@ def _bands(spec: Spec, name: str) -> tuple[np.ndarray, list[str]]:
 
 def predictor_cells(spec: Spec) -> Cells:
     """Variables are the predictors and time. Those whose cells no longer fit under the limit are passed over."""
-    names = list(dict.fromkeys([*([spec.time] if spec.time else []), *spec.encoder.predictors]))
+    names = list(dict.fromkeys([*([spec.study.occasion] if spec.study.occasion else []), *spec.encoder.predictors]))
     bands = {name: _bands(spec, name) for name in names}
     rows, places = [np.arange(len(spec.y))], [np.zeros(len(spec.y), int)]
     variables: list[tuple[str, ...]] = [()]

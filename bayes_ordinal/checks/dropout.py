@@ -6,9 +6,9 @@ from scipy import special
 
 from bayes_ordinal.checks.rows import MOST_VISITS
 from bayes_ordinal.checks.verdict import LEVEL, Verdict, judged, p_text, skipped
-from bayes_ordinal.spec.build import varies_within
 from bayes_ordinal.spec.design import group_ids
 from bayes_ordinal.spec.levels import as_factor
+from bayes_ordinal.spec.partitions import varies_within
 from bayes_ordinal.spec.spec import Spec
 
 _MOST_LEAVING = 0.2

@@ -36,7 +36,7 @@ def _column(spec: Spec, key: Any) -> pd.Series:
 
 def _classes(spec: Spec, column: pd.Series) -> pd.Categorical:
     named = {*spec.references, *(name for group in spec.groupings for name in group.columns)}
-    most = MOST_VISITS if column.name == spec.time else MOST_VALUES
+    most = MOST_VISITS if column.name == spec.study.occasion else MOST_VALUES
     if is_numeric(column) and column.name not in named and column.nunique() > most:
         codes, tops = quarters(column, digits=3)
         labels = [f"up to {tops[0]}", *(f"{low} to {high}" for low, high in pairwise(tops)), f"over {tops[-1]}"]

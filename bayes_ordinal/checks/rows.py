@@ -6,8 +6,8 @@ from scipy import special
 
 from bayes_ordinal.checks.calls import formula_with, model_call
 from bayes_ordinal.checks.verdict import Verdict, judged
-from bayes_ordinal.spec.build import varies_within
 from bayes_ordinal.spec.formula import parse
+from bayes_ordinal.spec.partitions import varies_within
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import rows_used
 

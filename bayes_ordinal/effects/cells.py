@@ -1,7 +1,7 @@
 """The cells of a table: `by` splits the reference population, and `at` sets predictors for everyone."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.effects.curves import finite
-from bayes_ordinal.effects.population import Population, given_rows, reference_population, schedule
-from bayes_ordinal.effects.products import refuse_products
+from bayes_ordinal.effects.derived import refuse_derived
+from bayes_ordinal.effects.history import refuse_history
+from bayes_ordinal.effects.population import Population, given_rows, reference_population
 from bayes_ordinal.effects.targets import Target, fitted_codes
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.levels import as_factor, is_numeric, match_levels, plain, rows_of
+from bayes_ordinal.spec.partitions import combined
 from bayes_ordinal.spec.spec import Spec
 
 _MOST_CELLS = 1_000_000
@@ -38,6 +40,7 @@ class Cells:
     population: Population
     subgroups: Rows
     settings: pd.DataFrame
+    stated: list[str]  # the columns of `labels` that at= set
 
     def chunks(self, most: int) -> Iterator[Rows]:
         """The rows of at most so many cells at a time."""
@@ -73,7 +76,8 @@ def values_of(spec: Spec, name: str, given: Any) -> list:
     values = list(given) if pd.api.types.is_list_like(given) else [given]
     if not values or any(pd.api.types.is_list_like(value) for value in values):
         raise InputError(f"Give {name!r} a value or a list of values, not {given!r}.")
-    if name in spec.encoder.predictors and name not in spec.encoder.factors:
+    measured = name in spec.encoder.predictors or (name == spec.time and is_numeric(spec.source[name]))
+    if measured and name not in spec.encoder.factors:
         return [plain(value) for value in finite(values, f"{name!r} is numeric, so it")]
     levels = as_factor(spec.data[name]).categories.tolist()
     places = match_levels(values, levels)
@@ -84,22 +88,17 @@ def values_of(spec: Spec, name: str, given: Any) -> list:
 
 def with_schedule(spec: Spec, settings: pd.DataFrame) -> pd.DataFrame:
     """Setting the time also sets the predictors that it fixes."""
-    visits = schedule(spec) if spec.time in settings else pd.DataFrame()
-    if not (tied := [name for name in visits if name not in settings]):
+    study = spec.study
+    if study.occasion not in settings or not (tied := [name for name in study.timed if name not in settings]):
         return settings
-    places = match_levels(settings[spec.time], visits[spec.time])
-    if (places < 0).any():
-        raise InputError(
-            f"{listing(tied)} follows {spec.time!r}, and is known only at {listing(visits[spec.time].tolist(), 30)}. "
-            "Choose among those, or compute it in the formula."
-        )
-    return settings.assign(**{name: visits[name].array[places] for name in tied})
+    visits = study.at(settings[study.occasion].tolist())
+    return settings.assign(**{name: visits[name].array for name in tied})
 
 
 def stated_settings(spec: Spec, at: Any, ids: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each combination of the values in `at`."""
     at = stated_in(at)
-    settable = list(dict.fromkeys([*spec.encoder.predictors, *ids, *filter(None, [spec.time])]))
+    settable = list(dict.fromkeys([*spec.encoder.predictors, *ids, *filter(None, [spec.study.occasion])]))
     for name in at:
         if name not in settable:
             raise unknown("predictor for at= named", name, settable)
@@ -118,33 +117,66 @@ def labelled(spec: Spec, column: pd.Series) -> Any:
         places = match_levels(values.categories, levels)
         if (places >= 0).all():
             return pd.Categorical.from_codes(places[values.codes], levels, ordered=True).remove_unused_categories()
-    measured = is_numeric(column) and name in spec.encoder.predictors and name != spec.time
+    measured = is_numeric(column) and name in spec.encoder.predictors and name != spec.study.occasion
     return column.array if measured else values.as_ordered()
 
 
 def _patterns(columns: list, size: int) -> np.ndarray:
     """A code for each distinct row, in sorted order."""
-    codes = np.zeros(size, np.int64)
-    for column in columns:
-        own, values = pd.factorize(column, sort=True)
-        codes = pd.factorize(codes * (len(values) + 1) + own + 1, sort=True)[0]
-    return codes
+    return combined(np.zeros(size, int), *(pd.factorize(column, sort=True)[0] for column in columns))
+
+
+def _population(spec: Spec, newdata: Any, free: list[str], names: list[str], ids: list[str], visits: Any) -> Population:
+    if newdata is not None:
+        return given_rows(spec, newdata, free + names)
+    if absent := [name for name in names if name not in spec.source or name == spec.outcome]:
+        error = unknown("predictor or group column for by= named", absent[0], spec.source.columns.drop(spec.outcome))
+        raise InputError(f"{error} To split by another column, pass rows that hold it as newdata.")
+    return reference_population(spec, names, ids, visits)
+
+
+def _visit_by_visit(spec: Spec, target: Target, by: list[str], at: dict, moved: Collection[str]) -> Cells:
+    """At a stated time, a predictor that varies takes each subject's value of that time, so the rows differ by cell."""
+    occasion, stated = str(spec.study.occasion), stated_settings(spec, at, target.id_columns(spec))
+    others, visits = {name: at[name] for name in at if name != occasion}, stated[occasion].unique().tolist()
+    cells = _cells(spec, target, None, [*by, occasion], others, moved, visits)
+    labels = cells.labels[[*by, *stated]]
+    ranks = [match_levels(labels[name].tolist(), stated[name].unique()) for name in stated]
+    order = np.lexsort([*ranks[::-1], _patterns([labels[name] for name in by], len(labels))])
+    labels = labels.iloc[order].reset_index(drop=True)
+    return replace(cells, labels=labels, places=cells.places[order], stated=list(stated))
 
 
 def find_cells(spec: Spec, target: Target, newdata: Any, by: Any, at: Any, moved: Collection[str] = ()) -> Cells:
     """With `newdata` and `by` of None, each row is a cell. The caller will set the `moved` columns itself."""
+    study, at = spec.study, stated_in(at)
+    stated = stated_settings(spec, at, target.id_columns(spec))
+    names = [name for name in names_in(by) if name not in at]
+    settings = list(with_schedule(spec, stated))
+    refuse_derived(spec, settings, [*settings, *moved])
+    each_row = newdata is not None and by is None
+    refuse_history(spec, target, spec.encoder.predictors if each_row else [*names, *at, *moved])
+    if newdata is not None or study.occasion not in at or not study.is_followed:
+        return _cells(spec, target, newdata, None if by is None else names, at, moved, None)
+    own = [name for name in [*spec.encoder.predictors, *names] if name not in [*settings, *moved]]
+    if any(name not in study.predictors or study.varies(name) for name in own):
+        return _visit_by_visit(spec, target, names, at, moved)
+    return _cells(spec, target, None, names, at, moved, stated[study.occasion].tolist()[:1])
+
+
+def _cells(
+    spec: Spec,
+    target: Target,
+    newdata: Any,
+    by: list[str] | None,
+    at: dict,
+    moved: Collection[str],
+    visits: list | None,
+) -> Cells:
     ids, stated = target.id_columns(spec), stated_settings(spec, at, target.id_columns(spec))
-    settings, names = with_schedule(spec, stated), [name for name in names_in(by) if name not in stated]
-    if len(stated.columns):
-        refuse_products(spec, settings.columns, settings.columns)
+    settings, names = with_schedule(spec, stated), by or []
     free = [name for name in dict.fromkeys(spec.encoder.predictors + ids) if name not in [*settings, *moved]]
-    if newdata is not None:
-        population = given_rows(spec, newdata, free + names)
-    elif absent := [name for name in names if name not in spec.source or name == spec.outcome]:
-        error = unknown("predictor or group column for by= named", absent[0], spec.source.columns.drop(spec.outcome))
-        raise InputError(f"{error} To split by another column, pass rows that hold it as newdata.")
-    else:
-        population = reference_population(spec, names, ids, one_visit=spec.time in stated)
+    population = _population(spec, newdata, free, names, ids, visits)
     each_row = newdata is not None and by is None
     weights = np.ones(len(population.frame)) if each_row else population.weights
     frame, weights = population.frame[weights > 0], weights[weights > 0]
@@ -170,4 +202,4 @@ def find_cells(spec: Spec, target: Target, newdata: Any, by: Any, at: Any, moved
     labels |= {name: labelled(spec, stated[name])[setting] for name in stated}
     index = frame.index.to_flat_index()[row].rename("row") if each_row else pd.RangeIndex(len(row))
     places = subgroup[row] * len(settings) + setting
-    return Cells(pd.DataFrame(labels, index=index), places, population, subgroups, settings)
+    return Cells(pd.DataFrame(labels, index=index), places, population, subgroups, settings, list(stated))

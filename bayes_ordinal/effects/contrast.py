@@ -11,9 +11,9 @@ import xarray as xr
 from bayes_ordinal.effects.averaging import Averager
 from bayes_ordinal.effects.cells import Cells, Rows, find_cells, names_in, stated_in, values_of, with_schedule
 from bayes_ordinal.effects.curves import finite
-from bayes_ordinal.effects.population import schedule
+from bayes_ordinal.effects.derived import refuse_derived
+from bayes_ordinal.effects.interactions import interaction_notes, split_by_time
 from bayes_ordinal.effects.probabilities import Cumulative
-from bayes_ordinal.effects.products import refuse_products
 from bayes_ordinal.effects.scales import Measure, choose_measure
 from bayes_ordinal.effects.targets import Target, choose_target, target_words
 from bayes_ordinal.effects.tidy import beyond_the_data, key_columns, tidy
@@ -38,7 +38,8 @@ def two_codes(spec: Spec, variable: str) -> list | None:
 
 def _conditions(spec: Spec, variable: Any, values: Any) -> list | None:
     """The values to set, the reference first. None stands for each row's own value, and one unit more."""
-    variables = spec.encoder.predictors + list(visits := schedule(spec))[: len(visits.columns) > 1]
+    timed = spec.study.timed
+    variables = spec.encoder.predictors + (timed if len(timed) > 1 else [])
     if not isinstance(variable, str) or variable not in variables:
         raise unknown("predictor in the formula named", variable, dict.fromkeys(variables))
     if values is not None:
@@ -48,17 +49,11 @@ def _conditions(spec: Spec, variable: Any, values: Any) -> list | None:
         return chosen
     if variable in spec.encoder.factors:
         return spec.encoder.factors[variable]
-    if variable == spec.time and len(visits.columns) > 1:
-        return visits[variable].tolist()
+    if variable == spec.study.occasion and len(timed) > 1:
+        return spec.study.visits
     # Adding 1 to each row's own code would move half of them to an arm that does not exist.
     codes = two_codes(spec, variable)
     return codes if codes and codes[1] - codes[0] == 1 else None
-
-
-def _interacts_with_time(spec: Spec, variable: str) -> bool:
-    timed, encoder = set(schedule(spec)), spec.encoder
-    terms = encoder.fixed.variables + encoder.scale.variables + encoder.offsets.variables
-    return variable not in timed and any(variable in term and timed & term for term in terms)
 
 
 @dataclass(frozen=True)
@@ -71,6 +66,7 @@ class Question:
     conditions: pd.DataFrame | None
     measure: Measure
     cells: Cells
+    remarks: list[str]  # on the interactions that are averaged over, and those that the model lacks
 
     @property
     def axes(self) -> dict[str, list]:
@@ -80,12 +76,12 @@ class Question:
 
     @property
     def notes(self) -> list[str]:
-        """Where the move leaves the data."""
+        notes = list(self.remarks)
         if self.conditions is not None:
-            return beyond_the_data(self.result.spec, self.conditions)
-        if codes := two_codes(self.result.spec, self.variable):
-            return [f"This is one unit of {self.variable}. To compare its two values, give values={tuple(codes)}."]
-        return []
+            notes += beyond_the_data(self.result.spec, self.conditions)
+        elif codes := two_codes(self.result.spec, self.variable):
+            notes.append(f"This is one unit of {self.variable}. To compare its two values, give values={tuple(codes)}.")
+        return notes
 
     def _moved(self, rows: Rows) -> Iterator[Rows]:
         if self.conditions is None:
@@ -118,10 +114,11 @@ def _ask(
     moved = [] if conditions is None else list(conditions)
     if clash := [name for name in stated if name in (variable, *moved)]:
         raise InputError(f"The contrast moves {clash[0]!r}, so at= cannot set it. Use values=(from, to).")
-    refuse_products(spec, moved or [variable], moved)
-    if _interacts_with_time(spec, variable) and not set(schedule(spec)) & {*names, *stated}:
-        names.append(next(name for name in schedule(spec) if newdata is None or name in spec.encoder.predictors))
-    return Question(result, target, variable, conditions, measure, find_cells(spec, target, newdata, names, at, moved))
+    refuse_derived(spec, moved or [variable], [*moved, *stated])
+    if by is None or names:
+        names, stated = split_by_time(spec, variable, newdata, names, stated)
+    cells = find_cells(spec, target, newdata, names, stated, moved)
+    return Question(result, target, variable, conditions, measure, cells, interaction_notes(spec, variable, cells))
 
 
 def contrast(
@@ -141,8 +138,9 @@ def contrast(
 ) -> Table:
     """The effect of setting `variable` to each level, against its reference, for the whole reference population.
 
-    A variable that interacts with time gets a result for each visit, unless `at` or `by` names time. A `Fit` adds
-    `prob_above`, the posterior probability that the effect exceeds the margin; Wald and GEE add a two-sided `p`.
+    A variable that interacts with time gets a result for each visit, unless `at` names time, or ``by=[]`` asks for the
+    average over it. A `Fit` adds `prob_above`, the posterior probability that the effect exceeds the margin; Wald and
+    GEE add a two-sided `p`.
     `newdata`, `target`, `u`, `by` and `at` are as in `probabilities`, but the rows of `newdata` are averaged.
 
     :param scale: ``"odds_ratio"`` (of Y > k) or ``"link"``, by cut; ``"difference"`` or ``"ratio"`` of

@@ -14,9 +14,9 @@ from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result, Scale, tails
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.results.wald_fit import WaldFit
-from bayes_ordinal.spec.build import varies_within
 from bayes_ordinal.spec.design import Design
 from bayes_ordinal.spec.layout import Parameters
+from bayes_ordinal.spec.partitions import varies_within
 from bayes_ordinal.spec.predictor import loading
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import setting

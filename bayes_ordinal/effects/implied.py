@@ -37,7 +37,7 @@ def _rows(spec: Spec) -> tuple[Design, np.ndarray]:
 
     The fit leaves almost no residual, so a sample changes little. Sampling by leverage keeps rare levels in it.
     """
-    population = reference_population(spec, (), (), one_visit=False)
+    population = reference_population(spec, (), ())
     design = spec.encoder.design(population.frame)
     hashes = fingerprint(design.all_columns())
     _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)

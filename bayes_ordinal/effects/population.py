@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.errors import InputError
+from bayes_ordinal.effects.derived import with_derived_columns
+from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.build import varies_within
-from bayes_ordinal.spec.design import group_ids
-from bayes_ordinal.spec.levels import as_factor, match_levels
+from bayes_ordinal.spec.levels import match_levels
+from bayes_ordinal.spec.partitions import codes_of, combined, first_rows, varies_within
 from bayes_ordinal.spec.spec import Spec
-from bayes_ordinal.spec.statement import every_visit, group_count
+from bayes_ordinal.spec.statement import every_visit, group_count, visit_list
+from bayes_ordinal.spec.study.schedule import Schedule
 from bayes_ordinal.spec.table import select, whole_numbers
 
 
@@ -27,17 +28,14 @@ class Population:
     notes: tuple[str, ...] = ()
 
 
-def schedule(spec: Spec) -> pd.DataFrame:
-    """A row for each visit: the time column, and any predictors that time fixes, such as its square root."""
-    if spec.time is None:
-        return pd.DataFrame()
-    rows = spec.data[spec.data[spec.time].notna()]
-    codes = as_factor(rows[spec.time]).codes
-    others = [name for name in spec.encoder.predictors if name != spec.time]
-    # Where each visit has a single row, time would seem to fix everything.
-    repeated = len(rows) > 0 and len(rows) > 2 * (int(codes.max()) + 1)
-    tied = [name for name in others if repeated and not varies_within(rows[name], codes.astype(int))]
-    return rows[[spec.time, *tied]].iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
+class _Rows(NamedTuple):
+    """In order of subject and then time."""
+
+    frame: pd.DataFrame
+    who: np.ndarray  # from 0
+    times: np.ndarray
+    weights: np.ndarray
+    copies: np.ndarray  # by subject
 
 
 def _count_columns(spec: Spec) -> dict[str, str]:
@@ -80,49 +78,115 @@ def _predictable(spec: Spec, frame: pd.DataFrame, ids: Sequence[str]) -> np.ndar
     return keep
 
 
-def _patients(spec: Spec, columns: list[str], ids: Sequence[str]) -> Population | None:
-    """A row for each patient, rated or not; None if one of the columns changes within a patient."""
-    group, counted = spec.groupings[spec.unit or 0], _count_columns(spec)
-    codes = group_ids(spec.source, group.columns).codes.astype(int)
-    known = (codes >= 0) & (_counts(spec.source, counted) != 0)
-    counted.pop("weights", None)
-    rows, codes = spec.source.loc[known, list(dict.fromkeys([*columns, *counted.values()]))], codes[known]
-    for name in columns:
-        given = rows[name].notna().to_numpy()
-        if varies_within(rows[name][given], codes[given]):
-            return None
-    patients = rows.groupby(codes).first()
-    copies = _counts(patients, counted)
-    keep = _predictable(spec, patients, ids) & (copies > 0)
-    reason = "a predictor is missing or beyond the fit" + ", or they have no rating" * bool(ids)
-    notes = [f"The reference population lacks {group_count((~keep).sum(), group.name)}: {reason}."] * (not keep.all())
-    return Population(patients[keep], copies[keep], f"all {group_count(copies[keep].sum(), group.name)}", tuple(notes))
+def _subject_rows(spec: Spec, columns: list[str], ids: Sequence[str]) -> tuple[_Rows, tuple[str, ...]]:
+    """The subjects' rows, rated or not, in order of time, and a note on any subjects who cannot be predicted.
 
-
-def reference_population(spec: Spec, by: Sequence[str], ids: Sequence[str], *, one_visit: bool) -> Population:
-    """Every patient at every visit where the design allows, and otherwise the data's rows.
-
-    `ids` are the group columns whose own effects are wanted. With `one_visit` the caller sets the time for everyone.
+    A missing value is the subject's latest earlier one, or else their first.
     """
-    visits, columns = schedule(spec), list(dict.fromkeys([*spec.encoder.predictors, *by, *ids]))
-    # Written out in full, weighted rows would repeat a visit, and then no column is taken for time.
-    timed = len(visits) and (spec.options["time"] is not None or spec.weights.max() == 1)
-    if timed and spec.groupings and (found := _patients(spec, [n for n in columns if n not in visits], ids)):
-        if one_visit:
-            visits = visits[:1]
-        mend = "Set the visits of interest with at=, or pass newdata."
-        limits.at_most(len(found.frame) * len(visits), limits.ROWS, "pairs of a patient and a visit", mend)
-        who, when = np.divmod(np.arange(len(found.frame) * len(visits)), len(visits))
-        parts = [part.iloc[rows].reset_index(drop=True) for part, rows in ((found.frame, who), (visits, when))]
-        name = f"{found.name}{f' at {every_visit(visits.columns[0])}' * (not one_visit)}, whether rated or not"
-        return Population(pd.concat(parts, axis=1), found.weights[who], name, found.notes)
+    study, counted = spec.study, _count_columns(spec)
+    assert study.subjects is not None
+    codes, weights = study.subjects.codes, _counts(spec.source, counted)
+    times = study.schedule.times if study.schedule is not None and study.is_followed else np.zeros(len(codes))
+    places = np.flatnonzero(codes >= 0)
+    places = places[np.lexsort((times[places], codes[places]))]
+    frame, who = spec.source[columns].iloc[places], codes[places]
+    if gaps := [name for name in columns if frame[name].hasnans]:
+        frame[gaps] = frame[gaps].groupby(who).ffill().groupby(who).bfill()
+    keep = _predictable(spec, frame, ids) & (weights[places] > 0)
+    notes = []
+    if lacking := len(np.unique(who)) - len(np.unique(who[keep])):
+        reason = "a predictor is missing or beyond the fit" + (", or they have no rating" if ids else "")
+        notes.append(f"The reference population lacks {group_count(lacking, study.subjects.name)}: {reason}.")
+    places, who = places[keep], pd.factorize(who[keep])[0]
+    copies = np.ones(len(who))
+    if "group_weights" in counted and study.subjects.grouping == spec.unit:
+        copies = spec.source[counted["group_weights"]].to_numpy(float, na_value=np.nan)[places]
+    return _Rows(frame[keep], who, times[places], weights[places], copies[first_rows(who)]), tuple(notes)
+
+
+def _chosen_times(schedule: Schedule, who: np.ndarray, times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """By subject and wanted time, which of the subject's times stands for it: that visit's, else the latest earlier.
+
+    `who` and `times` list each subject's distinct times in order. A subject with no earlier one gives their first.
+    """
+    axis = np.unique(np.concatenate([times, wanted]))
+    subjects = np.arange(who[-1] + 1)[:, None]
+    first, last = np.searchsorted(who, subjects), np.searchsorted(who, subjects, "right") - 1
+    keys = who * len(axis) + np.searchsorted(axis, times)
+    after = np.searchsorted(keys, subjects * len(axis) + np.searchsorted(axis, wanted), "right")
+    before, after = (after - 1).clip(first, last), after.clip(first, last)
+    visits, visit = schedule.nearest(times), schedule.nearest(wanted)
+    nearer = (visits[before] != visit) | (abs(times[after] - wanted) < abs(times[before] - wanted))
+    return np.where((visits[after] == visit) & nearer, after, before)
+
+
+def _at_every_visit(spec: Spec, rows: _Rows, visits: list) -> tuple[pd.DataFrame, np.ndarray]:
+    study = spec.study
+    assert study.schedule is not None
+    wanted, mend = study.schedule.position(visits), "Set the visits of interest with at=, or pass newdata."
+    limits.at_most(len(rows.copies) * len(visits), limits.ROWS, "pairs of a subject and a visit", mend)
+    varying = [name for name in rows.frame if varies_within(rows.frame[name], rows.who)]
+    # Rows of one subject at one time, such as those of several items, share that subject's weight.
+    starts = first_rows(combined(rows.who, codes_of(rows.times)) if varying else rows.who)
+    starts.sort()
+    sizes = np.diff(starts, append=len(rows.who)) if varying else np.ones(len(starts), int)
+    chosen = _chosen_times(study.schedule, rows.who[starts], rows.times[starts], wanted).ravel()
+    limits.at_most(int(sizes[chosen].sum()), limits.ROWS, "rows for all subjects at all visits", mend)
+    pair = np.repeat(np.arange(len(chosen)), sizes[chosen])
+    taken = np.arange(len(pair)) + (starts[chosen] - np.cumsum(sizes[chosen]) + sizes[chosen])[pair]
+    parts = rows.frame.iloc[taken], study.at(visits).iloc[pair % len(visits)]
+    frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+
+    carried = rows.times[taken] != wanted[pair % len(visits)]
+    if (varying := [name for name in varying if name in spec.encoder.predictors]) and carried.any():
+        if study.is_time and not study.schedule.ordered:
+            raise InputError(
+                f"A missed visit keeps the subject's last value of {listing(varying)}, but the labels of "
+                f"{study.time!r} do not say which visit came last. List them in order with schedule=: "
+                f"{listing(study.visits, 20)}."
+            )
+        frame = with_derived_columns(spec, frame, varying, carried)
+    weights = rows.weights[taken]
+    return frame, weights / np.bincount(pair, weights)[pair] * rows.copies[rows.who[taken]]
+
+
+def _when(spec: Spec) -> str:
+    study = spec.study
+    assert study.schedule is not None and study.occasion is not None
+    if len(study.visits) == study.predictors[study.occasion].nunique():
+        return every_visit(study.occasion)
+    return f"{study.occasion} {visit_list(spec)}"
+
+
+def _data_rows(spec: Spec, ids: Sequence[str]) -> Population:
     weights = _counts(spec.source, _count_columns(spec))
     keep = _predictable(spec, spec.source, ids) & (weights > 0)
-    unrated = int(keep.sum()) - len(spec.y)
-    name = f"the data's {int(weights[keep].sum()):,} rows" + f" ({unrated:,} of them not fitted)" * (unrated > 0)
-    sizes = np.bincount(spec.codes[spec.unit or 0], spec.weights) if spec.groupings else np.zeros(1)
-    uneven = (
-        "Groups with more rows count for more. If some dropped out, add rows with a blank rating for what they "
-        "missed, or pass newdata."
-    )
-    return Population(spec.source[keep], weights[keep], name, (uneven,) * bool(np.ptp(sizes) and not unrated))
+    name, notes = f"the data's {int(weights[keep].sum()):,} rows", []
+    if (unrated := int(keep.sum()) - len(spec.y)) > 0:
+        name += f" ({unrated:,} of them not fitted)"
+    if spec.time is not None and spec.study.subjects is None:
+        notes.append(
+            "If the same people were rated again, name them with subject=, so that those who left still count."
+        )
+    return Population(spec.source[keep], weights[keep], name, tuple(notes))
+
+
+def reference_population(spec: Spec, by: Sequence[str], ids: Sequence[str], visits: list | None = None) -> Population:
+    """Every subject at every planned visit, each counting equally. Where nobody is followed, the data's rows.
+
+    `ids` are the group columns whose own effects are wanted, and `visits` take the place of the planned ones.
+    """
+    study, columns = spec.study, list(dict.fromkeys([*spec.encoder.predictors, *by, *ids]))
+    if study.subjects is None or study.subjects.are_clusters:
+        return _data_rows(spec, ids)
+    timed = study.timed if study.is_followed else []
+    rows, notes = _subject_rows(spec, [name for name in columns if name not in timed], ids)
+    everyone = f"all {group_count(rows.copies.sum(), study.subjects.name)}"
+    if study.is_followed:
+        frame, weights = _at_every_visit(spec, rows, visits or study.visits)
+        when = "" if visits else f" at {_when(spec)}"
+        return Population(frame, weights, f"{everyone}{when}, whether rated or not", notes)
+    if any(map(study.varies, spec.encoder.predictors)):
+        everyone += ", each counting equally, over their own rows"
+    shares = rows.weights / np.bincount(rows.who, rows.weights)[rows.who]
+    return Population(rows.frame, shares * rows.copies[rows.who], everyone, notes)

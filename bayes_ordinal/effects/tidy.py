@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.effects.cells import Cells
+from bayes_ordinal.effects.history import history_notes
 from bayes_ordinal.effects.targets import Target
 from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.gee_fit import DROPOUT, GeeFit
@@ -81,14 +82,14 @@ def tidy(
     numbers = {name: np.concatenate([part[name] for part in parts])[cells.places].ravel() for name in parts[0]}
     keys, population = key_columns(cells, axes, list(numbers)), cells.population.name
     shown = [name for name in keys if name not in axes]
-    split = [name for name in cells.labels if name not in cells.settings]
+    split = [name for name in cells.labels if name not in cells.stated]
     if cells.labels.index.name:
         population = "each row of newdata by itself"
     elif split:
         population += f", split by {' and '.join(split)}"
-    if stated := [name for name in cells.labels if name in cells.settings]:
-        population += f", with {' and '.join(stated)} set for everyone"
-    notes = [*notes, *beyond_the_data(result.spec, cells.labels), *cells.population.notes]
+    if cells.stated:
+        population += f", with {' and '.join(cells.stated)} set for everyone"
+    notes = [*notes, *beyond_the_data(result.spec, cells.labels), *cells.population.notes, *history_notes(result.spec)]
     notes += [BLANK] * bool(np.isnan(numbers["estimate"]).any())
     errors = uncertainty(result, prob, ratios=facts["scale"] in ("odds_ratio", "ratio"))
     caption = [title, f"Reference population: {population}.", f"{errors}. {setting(result.spec)}"]

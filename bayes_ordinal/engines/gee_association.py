@@ -41,8 +41,8 @@ def _joint(first: np.ndarray, second: np.ndarray, log_ratio: float) -> np.ndarra
 def _pair_tables(spec: Spec, clusters: Clusters) -> np.ndarray:
     """For each pair of visits, the counts of a group's pairs of ratings, level by level."""
     visits = np.zeros(len(spec.y), int)
-    if spec.time is not None and spec.data[spec.time].nunique() <= _MOST_VISITS:
-        visits = spec.data[spec.time].factorize(use_na_sentinel=False)[0]
+    if spec.study.occasion is not None and spec.data[spec.study.occasion].nunique() <= _MOST_VISITS:
+        visits = spec.data[spec.study.occasion].factorize(use_na_sentinel=False)[0]
     count, levels = visits.max() + 1, len(spec.levels)
     shape = len(clusters.copies), count * levels
     ratings = sparse.csr_array((clusters.weights, (clusters.codes, visits * levels + spec.y)), shape=shape)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.build import varies_within
+from bayes_ordinal.spec.partitions import varies_within
 from bayes_ordinal.spec.spec import Spec
 
 # Values in a batch's largest array: small enough to stay in the cache.
@@ -92,7 +92,7 @@ def incomplete(spec: Spec) -> bool:
     codes = spec.codes[spec.unit]
     if any(reason.startswith("missing") for reason in spec.left_out):
         return True
-    if spec.time is None:
+    if spec.study.occasion is None:
         return bool(np.ptp(np.bincount(codes, spec.weights)))
-    visits, labels = spec.data[spec.time].factorize(use_na_sentinel=False)
+    visits, labels = spec.data[spec.study.occasion].factorize(use_na_sentinel=False)
     return len(pd.unique(codes * len(labels) + visits)) < int(codes.max() + 1) * len(labels)

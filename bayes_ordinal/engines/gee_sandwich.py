@@ -7,7 +7,7 @@ import numpy as np
 from bayes_ordinal.engines.gee_clusters import Clusters
 from bayes_ordinal.engines.gee_equations import Terms, location_columns, whitening
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.spec.build import varies_within
+from bayes_ordinal.spec.partitions import varies_within
 from bayes_ordinal.spec.spec import Spec
 
 _WHOLE, _VANISHED = 1 - 1e-8, 1e-5

@@ -76,7 +76,7 @@ class Analysis:
         except InputError as error:
             raise error if file else InputError(f"{error} Or name a file, with its ending.") from None
         wide, formulas = self.settings.get("wide"), self.chosen(["formula", "nominal", "scale"]).values()
-        wanted = [*names_in_formulas(formulas), *self.chosen(["time", "weights", "group_weights"]).values()]
+        wanted = [*names_in_formulas(formulas), *self.chosen(["subject", "time", "weights", "group_weights"]).values()]
         if wide is None:
             return respelt(table, wanted)
         long = to_long(respelt(table, list(wide["columns"])), **wide)

@@ -33,8 +33,8 @@ NAMES = _list_of(TEXT, 'a list of columns such as ["visit"]')
 
 # Each of these holds the keyword arguments of one function.
 MODEL = {
-    "levels": VALUES,
-    **dict.fromkeys(("link", "time", "weights", "group_weights", "nominal", "scale", "thresholds"), TEXT),
+    **dict.fromkeys(("levels", "schedule", "absorbing"), VALUES),
+    **dict.fromkeys(("link", "subject", "time", "weights", "group_weights", "nominal", "scale", "thresholds"), TEXT),
     "reference": _table_of(VALUE, 'a table such as { treatment = "control" }'),
     "priors": _table_of(TEXT, 'a table such as { age = "normal(0, 0.1)" }, with quotes round a name that has a dot'),
 }

@@ -97,7 +97,7 @@ def _spec(data: xr.Dataset, record: dict[str, Any]) -> Spec:
             "Fit the model again, or read the draws with arviz.from_netcdf."
         )
     scaling = standardise(spec.encoder, spec.design, spec.counts, spec.frequency, options["thresholds"], priors)
-    settled = {"time": record["time"], "notes": tuple(record["notes"]), "priors": tuple(priors), "scaling": scaling}
+    settled: dict[str, Any] = {"notes": tuple(record["notes"]), "priors": tuple(priors), "scaling": scaling}
     return replace(spec, options=dict(spec.options) | options, **settled)
 
 

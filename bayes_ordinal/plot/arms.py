@@ -43,7 +43,7 @@ def _table(result: Result, function: str, newdata: Any, by: Any, at: Any, **opti
 def _cells(result: Result, table: pd.DataFrame) -> Cells:
     spec = result.spec
     varying = [name for name in table.attrs["cells"] if table[name].nunique() > 1]
-    across = spec.time if spec.time in varying else varying[-1] if varying else None
+    across = spec.study.occasion if spec.study.occasion in varying else varying[-1] if varying else None
     arms = [name for name in varying if name != across]
     labels = table[arms].astype(str).agg(", ".join, axis=1) if arms else pd.Series("", table.index)
     arm, arm_labels = pd.factorize(labels)
@@ -98,7 +98,7 @@ def probabilities(
             rows = rows[np.argsort(cells.position[rows])]
             part, where = table.iloc[rows], x[cells.position[rows]] + nudges[arm]
             # A line would claim an order that a factor other than time need not have.
-            joined = cells.across == spec.time or is_numeric(pd.Series(cells.positions))
+            joined = cells.across == spec.study.occasion or is_numeric(pd.Series(cells.positions))
             axes.vlines(where, part["lower"], part["upper"], color=colour, linewidth=1.2)
             lines += axes.plot(where, part["estimate"], color=colour, marker=marker, ms=4.5, ls="-" if joined else "")
         level = spec.levels[index]

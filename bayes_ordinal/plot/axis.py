@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayes_ordinal.effects.population import schedule
 from bayes_ordinal.effects.tidy import warnings_of
 from bayes_ordinal.errors import unknown
 from bayes_ordinal.plot import style
@@ -20,7 +19,7 @@ MOST_ARMS = 14
 
 def free_columns(spec: Spec) -> list[str]:
     """The predictors, with the time last, and in place of any that it fixes."""
-    timed, predictors = list(schedule(spec)), spec.encoder.predictors
+    timed, predictors = list(spec.study.timed), spec.encoder.predictors
     return [name for name in predictors if name not in timed] + timed[: not set(timed).isdisjoint(predictors)]
 
 
@@ -28,7 +27,9 @@ def default_columns(spec: Spec) -> list[str]:
     """The first predictor that looks like an arm, and the time."""
     free = free_columns(spec)
     few = [name for name in free if spec.data[name].nunique() <= (MOST_ARMS if name in spec.references else 2)]
-    return [name for name in few if name != spec.time][:1] + [name for name in free if name == spec.time]
+    return [name for name in few if name != spec.study.occasion][:1] + [
+        name for name in free if name == spec.study.occasion
+    ]
 
 
 def held_values(spec: Spec, name: str) -> list:

@@ -84,7 +84,7 @@ def _from_result(result: Result, x: str | None, by: str | None, at: Mapping[str,
         raise InputError("A curve needs a predictor to run along, and this model has none. Add one, such as the visit.")
     by = by or next((name for name in defaults if name != x and name not in at), None)
     values = held_values(spec, x)
-    if len(values) > _POINTS and x not in (spec.time, *spec.references):
+    if len(values) > _POINTS and x not in (spec.study.occasion, *spec.references):
         values = list(np.linspace(values[0], values[-1], _POINTS))
     held = {name: value for name, value in at.items() if name != x}
     if any(map(pd.api.types.is_list_like, held.values())) or not isinstance(by, str | None) or by in (x, *at):

@@ -74,7 +74,7 @@ class Scene(NamedTuple):
 def _typical(spec: Spec, name: str) -> Any:
     """The last visit, a factor's reference level, the lower of two values, or the mean."""
     values = held_values(spec, name)
-    if name == spec.time:
+    if name == spec.study.occasion:
         return values[-1]
     if name in spec.references:
         return spec.references[name]

@@ -24,7 +24,7 @@ _MOST_PANELS = 16
 
 def arm_and_visit(spec: Spec) -> list[str]:
     """The default columns of a picture. None of them holds a group's id."""
-    names = dict.fromkeys([*default_columns(spec), spec.time])
+    names = dict.fromkeys([*default_columns(spec), spec.study.occasion])
     ids = {name for group in spec.groupings for name in group.columns}
     return [name for name in names if name and name not in ids and len(cells_of(spec, name).labels) <= _MOST_BARS]
 

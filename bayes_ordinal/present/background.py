@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from bayes_ordinal.effects.derived import refuse_derived
 from bayes_ordinal.effects.heterogeneity import heterogeneity
-from bayes_ordinal.effects.population import schedule
 from bayes_ordinal.effects.probabilities import probabilities
-from bayes_ordinal.effects.products import refuse_products
 from bayes_ordinal.effects.side_by_side import side_by_side
 from bayes_ordinal.errors import FitWarning, InputError
 from bayes_ordinal.results.result import Result
@@ -46,18 +45,18 @@ def _split(spec: Spec, variables: list[str]) -> list[str]:
     from bayes_ordinal.plot.axis import default_columns
 
     usual = default_columns(spec)
-    if not variables or variables[0] in (*usual, spec.time) or spec.data[variables[0]].nunique() > _MOST_ARMS:
+    if not variables or variables[0] in (*usual, spec.study.occasion) or spec.data[variables[0]].nunique() > _MOST_ARMS:
         return usual
-    return [variables[0], *(name for name in usual if name == spec.time)]
+    return [variables[0], *(name for name in usual if name == spec.study.occasion)]
 
 
 def _cells(spec: Spec, by: list[str]) -> dict[str, Any]:
     """Everyone is given each arm, as in a contrast, so that the probabilities differ by just the stated effect."""
     from bayes_ordinal.plot.axis import held_values
 
-    arms = [name for name in by if name not in schedule(spec)]
+    arms = [name for name in by if name not in spec.study.timed]
     try:
-        refuse_products(spec, arms)
+        refuse_derived(spec, arms)
     except InputError:
         arms = []
     return {"by": [name for name in by if name not in arms], "at": {name: held_values(spec, name) for name in arms}}

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from bayes_ordinal.checks.review import Checks, check
 from bayes_ordinal.effects.contrast import contrast, two_codes
-from bayes_ordinal.effects.population import schedule
 from bayes_ordinal.errors import unknown
 from bayes_ordinal.present.background import Background, background, or_omitted, targets_of
 from bayes_ordinal.present.describe import usual_scale
@@ -71,7 +70,7 @@ class Findings:
 def requests(spec: Spec, contrasts: Contrasts) -> list[dict[str, Any]]:
     """The arguments of each `contrast`. By default, the first few predictors other than time."""
     if contrasts is None:
-        terms, timed = (*spec.encoder.fixed.variables, *spec.encoder.scale.variables), set(schedule(spec))
+        terms, timed = (*spec.encoder.fixed.variables, *spec.encoder.scale.variables), set(spec.study.timed)
         names = list(dict.fromkeys(name for term in terms for name in sorted(term)))
         contrasts = [name for name in names if name not in timed][:_MOST_DEFAULTS] or names[:1]
     items = contrasts if isinstance(contrasts, list | tuple) else [contrasts]

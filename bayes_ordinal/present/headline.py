@@ -8,7 +8,6 @@ import pandas as pd
 
 from bayes_ordinal.effects.cells import names_in
 from bayes_ordinal.effects.contrast import contrast
-from bayes_ordinal.effects.population import schedule
 from bayes_ordinal.effects.probabilities import probabilities
 from bayes_ordinal.present.describe import quoted
 from bayes_ordinal.results.result import Result
@@ -61,11 +60,11 @@ def headline(result: Result, question: Mapping[str, Any], prob: float) -> list[s
     table = contrast(result, target="population", scale="difference", cumulative="above", prob=prob, **question)
     cells, values, population = (table.attrs[key] for key in ("cells", "values", "population"))
     rows = table[table["cut"].cat.codes == cut]
-    if len(rows) > _MOST_COMPARISONS and spec.time in cells:
-        rows = rows[rows[spec.time] == rows[spec.time].iloc[-1]]
+    if len(rows) > _MOST_COMPARISONS and spec.study.occasion in cells:
+        rows = rows[rows[spec.study.occasion] == rows[spec.study.occasion].iloc[-1]]
     told, sentences, references = rows[:_MOST_COMPARISONS], [], list[float]()
     # `probabilities` cannot both split by a variable and set it.
-    moving = set(schedule(spec)) if variable == spec.time else set()
+    moving = set(spec.study.timed) if variable == spec.study.occasion else set()
     if values is not None and {variable, *moving}.isdisjoint(names_in(question.get("by"))):
         references = _reference_shares(result, {**at, variable: values[0]}, cells, told, cut)
     for place, (_, row) in enumerate(told.iterrows()):

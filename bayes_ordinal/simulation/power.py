@@ -53,7 +53,7 @@ def _size(
         spec = unrated_spec(formula, frame, _analysis_options(parameters, options))
         if lacking := [name for name in truth.spec.layout.names if name not in spec.layout.names]:
             raise InputError(f"The design has no rows for the fit's {lacking[0]!r}. Give it the fit's factor levels.")
-    simulator = simulator_of(truth, frame, dropout, spec.time)
+    simulator = simulator_of(truth, frame, dropout, spec.study.occasion)
     # True effects are over the planned trial's rows, while a fit's parameters keep their own centring and knots.
     planned = replace(spec, encoder=replace(truth.spec.encoder, groupings=spec.groupings))
     return Size(count, spec, replace(truth, spec=planned), simulator)

@@ -52,7 +52,7 @@ def simulator_of(truth: Truth, frame: pd.DataFrame, dropout: Dropout | None, tim
     ids = complete_ids(frame, id_columns(spec))
     refuse_crossing(truth, design)
     codes = [group_ids(ids, group.columns).codes.astype(np.int64) for group in spec.groupings]
-    leaving = None if dropout is None else leaving_of(dropout, spec, frame, time or spec.time)
+    leaving = None if dropout is None else leaving_of(dropout, spec, frame, time or spec.study.occasion)
     return Simulator(spec.link, truth.parameters, design, codes, leaving)
 
 

@@ -11,10 +11,10 @@ from bayes_ordinal.core.blocks import fingerprint
 from bayes_ordinal.errors import unknown
 from bayes_ordinal.simulation.truth import complete_ids
 from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.build import varies_within
 from bayes_ordinal.spec.design import group_ids
 from bayes_ordinal.spec.formula import one_sided, parse
 from bayes_ordinal.spec.levels import as_factor
+from bayes_ordinal.spec.partitions import varies_within
 from bayes_ordinal.spec.table import select
 from bayes_ordinal.spec.terms import read_terms, uses
 

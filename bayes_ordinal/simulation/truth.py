@@ -1,7 +1,7 @@
 """The model and the parameters that simulated ratings come from."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -70,11 +70,12 @@ def unrated_spec(formula: str, frame: pd.DataFrame, options: Mapping[str, Any]) 
     if len(levels) < 2:
         raise InputError(f"levels= needs at least two ratings, from lowest to highest; got {listing(levels)}.")
     ratings = pd.Categorical.from_codes(np.arange(len(frame)) % len(levels), levels, ordered=True)
-    spec = Model(formula, frame.assign(**{outcome: ratings}), **options).spec
+    spec = Model(formula, frame.assign(**{outcome: ratings}), **{**options, "absorbing": []}).spec
     if spec.left_out:
         reason, count = next(iter(spec.left_out.items()))
         raise InputError(f"The design has {count:,} rows with {reason}. Fill them in or drop them.")
-    return spec
+    # Ratings that come in turn would seem to follow from the last.
+    return replace(spec, study=replace(spec.study, lagged=()))
 
 
 def _named(layout: Layout, given: Any) -> Parameters:

@@ -12,30 +12,15 @@ from bayes_ordinal.spec.design import Encoder, encode_all
 from bayes_ordinal.spec.formula import one_sided, parse
 from bayes_ordinal.spec.layout import RESERVED, Layout
 from bayes_ordinal.spec.levels import as_factor, is_numeric
+from bayes_ordinal.spec.partitions import varies_within
 from bayes_ordinal.spec.priors import Prior
 from bayes_ordinal.spec.rows import Roles, read_rows
 from bayes_ordinal.spec.spec import Spec, unit_of
 from bayes_ordinal.spec.standardise import assign_priors, standardise
+from bayes_ordinal.spec.study.build import find_study
+from bayes_ordinal.spec.study.schedule import column_holding, in_given_order
 from bayes_ordinal.spec.table import coding_orders
 from bayes_ordinal.spec.terms import read_terms, uses
-
-_MOST_VISITS = 30
-
-
-def varies_within(values: pd.Series, groups: np.ndarray) -> bool:
-    """Whether any group holds more than one value."""
-    codes = pd.factorize(getattr(values, "array", values))[0]
-    last = np.empty(groups.max() + 1, int)
-    last[groups] = codes
-    return bool((last[groups] != codes).any())
-
-
-def _default_time(rows: pd.DataFrame, predictors: list[str], groups: np.ndarray) -> str | None:
-    varying = [name for name in predictors if varies_within(rows[name], groups)]
-    if len(varying) != 1:
-        return None
-    codes, visits = rows[varying[0]].array.factorize()
-    return varying[0] if len(visits) <= _MOST_VISITS and pd.Index(groups * len(visits) + codes).is_unique else None
 
 
 def _check_groups(encoder: Encoder, codes: tuple[np.ndarray, ...], copies: np.ndarray, column: str | None) -> None:
@@ -64,6 +49,22 @@ def _check_groups(encoder: Encoder, codes: tuple[np.ndarray, ...], copies: np.nd
             )
 
 
+def _check_roles(named: Mapping[str, Any], outcome: str, groupings: list[tuple[str, ...]]) -> None:
+    """`named` has the column that each argument names."""
+    for key, name in named.items():
+        if not isinstance(name, str | None):
+            raise InputError(f"{key}= takes the name of a column. Add the values to the data and give that name.")
+        grouped = [name in columns for columns in groupings]
+        # A time can also group ratings, as in (1 | site/period), if some groups are followed through it.
+        is_id = {"time": any(grouped) and all(grouped), "subject": False}.get(key, any(grouped))
+        if name == outcome or is_id:
+            role = "the outcome" if name == outcome else "a group column"
+            wanted = {"time": "the visits", "subject": "those who are followed"}.get(key, "counts")
+            raise InputError(f"{key}= names {name!r}, which is {role}. Name the column of {wanted}, or leave it out.")
+    if named["subject"] is not None and named["subject"] == named["time"]:
+        raise InputError(f"subject= and time= both name {named['time']!r}. Give each its own column.")
+
+
 def _mapping(value: Any, argument: str, example: str) -> dict:
     if not isinstance(value, Mapping | None):
         raise InputError(f"{argument}= takes a dict such as {example}, not {value!r}.")
@@ -86,16 +87,14 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
         raise InputError(f"The outcome {parts.outcome!r} also stands on the right of the formula. Remove it there.")
 
     counted = {key: options[key] for key in ("weights", "group_weights") if options[key] is not None}
-    time = options["time"]
-    for key, name in (counted | {"time": time}).items():
-        if not isinstance(name, str | None):
-            raise InputError(f"{key}= takes the name of a column. Add the values to the data and give that name.")
-        if name == parts.outcome or name in ids:
-            role = "the outcome" if name == parts.outcome else "a group column"
-            wanted = "the visits" if key == "time" else "counts"
-            raise InputError(f"{key}= names {name!r}, which is {role}. Name the column of {wanted}, or leave it out.")
-    roles = Roles(parts.outcome, used, ids, counted, time, None)
-    source, places, left_out, notes, levels, y, weights, copies = read_rows(data, roles, options["levels"])
+    time, subject = options["time"], options.get("subject")
+    _check_roles(counted | {"time": time, "subject": subject}, parts.outcome, [bar.columns for bar in parts.bars])
+    read = read_rows(data, Roles(parts.outcome, used, ids, counted, time, subject), options["levels"])
+    source, places, left_out, notes, levels, y, weights, copies = read
+    if options.get("schedule") is not None and (
+        name := time or column_holding(source, used.columns, options["schedule"])
+    ):
+        source[name] = in_given_order(source[name], options["schedule"])
     rows, by_level = source.iloc[places], np.bincount(y, weights * copies, len(levels))
     encoder, design, codes = encode_all(rows, terms, bars, used, coding_orders(rows, used, reference))
     _check_groups(encoder, codes, copies, options["group_weights"])
@@ -104,19 +103,22 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     priors = assign_priors(encoder, given_priors)
     scaling = standardise(encoder, design, by_level, weights * copies, options["thresholds"], priors)
 
-    if time is None and (unit := unit_of(encoder.groupings)) is not None:
-        time = _default_time(rows, used.columns, codes[unit])
-    for name in {*encoder.factors, *([time] if time is not None else [])}:
-        if not is_numeric(source[name]):
+    study = find_study(read, parts.outcome, encoder, codes, options)
+    for name in {*encoder.factors, *filter(None, [study.time])}:
+        # As a Categorical, visits whose order is not known would pass for being in order.
+        in_doubt = name == study.occasion and study.schedule is not None and not study.schedule.ordered
+        if not is_numeric(source[name]) and not in_doubt:
             source[name] = as_factor(source[name])
     settled = dict(options) | {
         "levels": list(levels),
+        "schedule": None if options.get("schedule") is None else study.visits,
+        "absorbing": None if options.get("absorbing") is None else list(study.absorbing),
         "reference": {name: encoder.factors[name][0] for name in reference},
         "priors": {key: str(Prior.parse(prior)) for key, prior in given_priors.items()},
     }
     return Spec(
         formula=formula, options=settled, source=source, used=places, left_out=left_out,
         notes=notes, outcome=parts.outcome, levels=levels, link=link,
-        time=time, y=y, weights=weights, copies=copies, encoder=encoder, design=design, codes=codes,
+        study=study, y=y, weights=weights, copies=copies, encoder=encoder, design=design, codes=codes,
         priors=tuple(priors), scaling=scaling,
     )  # fmt: skip

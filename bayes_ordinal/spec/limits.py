@@ -8,6 +8,9 @@ FACTOR_LEVELS = 200
 COLUMNS = 500
 MATRIX_CELLS = 50_000_000
 EFFECTS_PER_GROUP = 8
+# Past this many values, a numeric time is continuous unless most subjects share them.
+VISITS = 30
+PLANNED_VISITS = 5000
 DRAWS = 1_000_000
 CHAINS = 256
 # Effects that are not integrated out. Their cost grows with the square; past this, fit() samples the textbook model.

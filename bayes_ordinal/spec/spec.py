@@ -15,6 +15,7 @@ from bayes_ordinal.spec.layout import RESERVED, Layout
 from bayes_ordinal.spec.priors import Assigned
 from bayes_ordinal.spec.scaling import Scaling
 from bayes_ordinal.spec.standardise import standardise
+from bayes_ordinal.spec.study.study import Study
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Spec:
     outcome: str
     levels: tuple
     link: Link
-    time: str | None
+    study: Study
     y: np.ndarray  # codes 0..K-1
     weights: np.ndarray  # how often a row repeats within its group
     copies: np.ndarray  # by row: how often its whole group repeats
@@ -44,6 +45,10 @@ class Spec:
     def data(self) -> pd.DataFrame:
         """The rows used, with the user's index."""
         return self.source.iloc[self.used]
+
+    @property
+    def time(self) -> str | None:
+        return self.study.time
 
     @cached_property
     def layout(self) -> Layout:
@@ -61,7 +66,7 @@ class Spec:
 
     @cached_property
     def unit(self) -> int | None:
-        """The place of the grouping that plays the patients' part."""
+        """The place of the grouping with the most levels, which group weights repeat."""
         return unit_of(self.groupings)
 
     @cached_property

@@ -3,7 +3,6 @@
 from itertools import groupby
 
 from bayes_ordinal.errors import listing
-from bayes_ordinal.spec.levels import as_factor
 from bayes_ordinal.spec.spec import Spec
 
 _DEFAULT_SCALES = {
@@ -15,20 +14,72 @@ _DEFAULT_SCALES = {
     "cor": "with slopes centred",
 }
 # Column names that read as a noun in a sentence, unlike `id` or `SqrtWeek`.
-_UNITS = "animal centre clinic cluster group hospital judge participant patient rater respondent school site subject"
-_PLURALS = {name: f"{name}s" for name in _UNITS.split()} | {"child": "children", "person": "people"}
-_TIMES = ("day", "month", "occasion", "period", "session", "time", "visit", "wave", "week", "year")
+_UNITS = (
+    "animal center centre clinic cluster group hospital item judge participant patient pupil rater respondent school "
+    "sentence site student subject word"
+)
+_PLURALS = {name: f"{name}s" for name in _UNITS.split()} | {"child": "children", "class": "classes", "person": "people"}
+_TIMES = ("day", "item", "month", "occasion", "period", "session", "time", "visit", "wave", "week", "year")
+_SCHEDULES = {
+    "given": "as planned",
+    "shared": "taken as the planned visits; schedule= names others",
+    "windows": "the visits' medians, taken as planned; schedule= names others",
+    "irregular": "irregular, so reported at these medians; schedule= names others",
+    "staggered": "different for each subject, so reported at these quantiles; schedule= names others",
+}
+
+
+def quoted(column: str) -> str:
+    """A column's name as a formula writes it."""
+    return column if column.isidentifier() else f"`{column}`"
 
 
 def group_count(count: float, name: str) -> str:
     """Such as "60 patients", or "437 groups (id)" where the column's name is no noun."""
-    if count != 1 and name.casefold() in _PLURALS:
-        return f"{int(count):,} {_PLURALS[name.casefold()]}"
+    if count != 1 and (noun := name.rpartition(":")[2].casefold()) in _PLURALS:
+        return f"{int(count):,} {_PLURALS[noun]}"
     return f"{int(count):,} group{'s' * int(count != 1)} ({name})"
 
 
 def every_visit(time: str) -> str:
     return f"every {time}" if time.casefold() in _TIMES else f"every value of {time}"
+
+
+def visit_list(spec: Spec) -> str:
+    visits = [f"{visit:.4g}" if isinstance(visit, float) else str(visit) for visit in spec.study.visits]
+    return ", ".join(visits if len(visits) <= 12 else [*visits[:3], "...", visits[-1]])
+
+
+def _subject_lines(spec: Spec) -> list[str]:
+    subjects = spec.study.subjects
+    if subjects is None:
+        return ["none; subject= names those who are followed"]
+    if subjects.are_clusters:
+        return [f"none, as each {subjects.name} holds different people; subject= names those who are followed"]
+    return [subjects.name if spec.options.get("subject") else f"{subjects.name} (by default; subject= names another)"]
+
+
+def _time_lines(spec: Spec) -> list[str]:
+    study = spec.study
+    if study.time is None or study.schedule is None:
+        if study.rivals:
+            return [f"not known; if it is {listing(study.rivals)}, say so with time="]
+        apart = (
+            f", as {study.occasion} tells a subject's ratings apart but is not plainly a time" if study.occasion else ""
+        )
+        return [f"none{apart}; time= names the time column"]
+    visits = _SCHEDULES[study.schedule.kind] if study.schedule.ordered else "in no known order; schedule= gives it"
+    source = [] if spec.options["time"] else ["by default; time= names another column"]
+    return [f"{study.time} ({visit_list(spec)}), {visits}", *source]
+
+
+def _history_lines(spec: Spec) -> list[str]:
+    study = spec.study
+    lines = [f"{name} holds an earlier rating" for name in study.lagged]
+    if study.absorbing:
+        source = "declared" if spec.options.get("absorbing") else "found in the data; absorbing=[] denies it"
+        lines.append(f"no subject leaves {listing(study.absorbing)} ({source})")
+    return lines
 
 
 def level_order(spec: Spec) -> str:
@@ -83,11 +134,6 @@ def prior_lines(spec: Spec) -> list[str]:
 def facts(spec: Spec) -> dict[str, list[str]]:
     """All that a printed model says, as lines under a heading."""
     counts = ", ".join(f"{level}: {int(count):,}" for level, count in zip(spec.levels, spec.counts, strict=True))
-    visits = (
-        ""
-        if spec.time is None
-        else listing(map(str, as_factor(spec.source[spec.time]).categories), 12).replace("'", "")
-    )
     options = spec.options
     groups = [
         f"{group_count(spec.group_copies(place).sum(), group.name)}, with normal effects: {', '.join(group.effects)}"
@@ -101,7 +147,9 @@ def facts(spec: Spec) -> dict[str, list[str]]:
         "Thresholds": [] if options["thresholds"] == "flexible" else [options["thresholds"]],
         "References": [references(spec)],
         "Groups": groups,
-        "Time": ["none; time= names the visit column" if spec.time is None else f"{spec.time} ({visits})"],
+        "Subject": _subject_lines(spec),
+        "Time": _time_lines(spec),
+        "History": _history_lines(spec),
         "Rows": [rows_used(spec)],
         "Priors": prior_lines(spec),
         "Notes": [*empty, *spec.notes],

@@ -1,0 +1,1 @@
+"""The study's shape: who is followed, over what time, at which planned visits, and which levels nobody leaves."""

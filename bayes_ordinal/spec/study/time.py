@@ -1,0 +1,138 @@
+"""Find the time column among the predictors."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.levels import as_factor, is_numeric, visit_order
+from bayes_ordinal.spec.partitions import codes_of, varies_within
+from bayes_ordinal.spec.study import names
+
+# Duplicated rows and slips of the pen leave a pattern standing if it holds in this share of the rows.
+_MOSTLY = 0.95
+# Fewer steps than this, or fewer subjects who miss a visit, can fall into order by chance.
+_FEWEST_STEPS, _FEWEST_LEAVERS = 20, 8
+_ROWS_TO_LOOK_AT = 20_000
+
+
+class _Evidence(IntEnum):
+    NONE = 0
+    PATTERN = 1  # it rises along each subject's rows, or those who miss one value miss all later ones
+    HINTED_PATTERN = 2
+    NAMED = 3
+    NAMED_VISITS = 4
+
+
+class Occasion(NamedTuple):
+    """The column that tells a subject's ratings apart. `rivals` may be time, where the data do not settle it."""
+
+    column: str | None = None
+    is_time: bool = False
+    rivals: tuple[str, ...] = ()
+
+
+def _once_each(column: pd.Series, subjects: np.ndarray) -> bool:
+    codes = codes_of(column)
+    return len(pd.unique(subjects * (codes.max() + 1) + codes)) >= _MOSTLY * len(codes)
+
+
+def _is_shared(column: pd.Series, subjects: np.ndarray) -> bool:
+    """Whether subjects are rated at the same few values, once at each."""
+    counts = np.bincount(codes_of(column))
+    few = len(counts) <= limits.VISITS or not is_numeric(column)
+    return few and 2 * counts.max() >= len(pd.unique(subjects)) and _once_each(column, subjects)
+
+
+def _rises(column: pd.Series, subjects: np.ndarray) -> bool:
+    if not is_numeric(column):
+        return False
+    order = np.argsort(subjects, kind="stable")
+    steps = np.diff(column.to_numpy(float)[order])[np.diff(subjects[order]) == 0]
+    return len(steps) >= _FEWEST_STEPS and bool((steps > 0).mean() >= _MOSTLY)
+
+
+def _loses_subjects(column: pd.Series, subjects: np.ndarray) -> bool:
+    if visit_order(column) is None:
+        return False
+    visits = pd.Series(as_factor(column).codes).groupby(subjects).agg(["max", "nunique"])
+    incomplete = visits[visits["nunique"] <= visits["max"].max()]
+    return len(incomplete) >= _FEWEST_LEAVERS and (incomplete["nunique"] == incomplete["max"] + 1).mean() >= 0.9
+
+
+def _has_time_labels(column: pd.Series) -> bool:
+    if column.dtype.kind in "Mm":
+        return True
+    return not is_numeric(column) and names.labels_time(column.unique()[: limits.VISITS])
+
+
+def _evidence(name: str, column: pd.Series, subjects: np.ndarray) -> _Evidence:
+    named, hinted = names.names_time(name) or _has_time_labels(column), names.hints_at_time(name)
+    if _is_shared(column, subjects):
+        if named or hinted:
+            return _Evidence.NAMED_VISITS
+        leaving = not names.denies_time(name) and _loses_subjects(column, subjects)
+        return _Evidence.PATTERN if leaving else _Evidence.NONE
+    if named:
+        return _Evidence.NAMED
+    if names.denies_time(name) or not _rises(column, subjects):
+        return _Evidence.NONE
+    return _Evidence.HINTED_PATTERN if hinted else _Evidence.PATTERN
+
+
+def _distinct(rows: pd.DataFrame, candidates: list[str]) -> list[str]:
+    """Without those that merely recode another, as the square root of the week does. The plainest name stays."""
+    kept: list[str] = []
+    for name in sorted(candidates, key=lambda name: (-rows[name].nunique(), not names.names_time(name), len(name))):
+        if not any(_recodes(rows[name], rows[other]) for other in kept):
+            kept.append(name)
+    return [name for name in candidates if name in kept]
+
+
+def _recodes(column: pd.Series, other: pd.Series) -> bool:
+    if is_numeric(column) and is_numeric(other) and other.nunique() > limits.VISITS:
+        # Among values that never repeat, anything would pass for a function.
+        steps = np.diff(column.to_numpy(float)[np.lexsort((column, other))])
+        return bool((steps >= 0).all())
+    return not varies_within(column, codes_of(other))
+
+
+def _without_subjects(rows: pd.DataFrame) -> Occasion:
+    found = _distinct(rows, [name for name in rows if names.names_time(name) or _has_time_labels(rows[name])])
+    return Occasion(found[0], True) if len(found) == 1 else Occasion(rivals=tuple(found))
+
+
+def find_occasion(rows: pd.DataFrame, subjects: np.ndarray | None, others: Sequence[np.ndarray]) -> Occasion:
+    """`rows` has the predictors, and `others` the codes of the other groupings."""
+    if subjects is None:
+        return _without_subjects(rows)
+    if len(rows) > _ROWS_TO_LOOK_AT:
+        some = subjects % min(len(rows) // _ROWS_TO_LOOK_AT, subjects.max() // 20 + 1) == 0
+        rows, subjects, others = rows[some], subjects[some], [codes[some] for codes in others]
+    varying = [name for name in rows if varies_within(rows[name], subjects)]
+    evidence = {name: _evidence(name, rows[name], subjects) for name in varying}
+    best = max(evidence.values(), default=_Evidence.NONE)
+    if best >= _Evidence.HINTED_PATTERN:
+        found = [name for name in varying if evidence[name] == best]
+        found = _distinct(rows, found) if len(found) > 1 else found
+        return Occasion(found[0], True) if len(found) == 1 else Occasion(rivals=tuple(found))
+
+    shared = _distinct(rows, [name for name in varying if _is_shared(rows[name], subjects)])
+    found = _distinct(rows, [name for name in varying if evidence[name]])
+    # A running total rises too, so beside a column of shared occasions a pattern counts only in that column.
+    if len(found) == 1 and (not shared or found[0] in shared):
+        return Occasion(found[0], True)
+    if len(shared) == 1:
+        return Occasion(shared[0])
+    measured = [
+        name
+        for name in varying
+        if is_numeric(rows[name])
+        and not names.denies_time(name)
+        and _once_each(rows[name], subjects)
+        and all(varies_within(rows[name], codes) for codes in others)
+    ]
+    return Occasion(rivals=tuple(dict.fromkeys(found + measured)))
