@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 
 from bayes_ordinal.engines.mode import Frame, LogDensity
 from bayes_ordinal.engines.problem import constrain
+from bayes_ordinal.spec.layout import Parameters
 from bayes_ordinal.spec.scaling import to_user
 from bayes_ordinal.spec.spec import Spec
 
@@ -17,8 +18,12 @@ _STEP = 1e-5
 _ENDLESS = 30
 
 
+def user_parameters(spec: Spec, free: np.ndarray) -> Parameters:
+    return to_user(constrain(free, spec.scaling)[0], spec.scaling)
+
+
 def named_values(spec: Spec, free: np.ndarray) -> np.ndarray:
-    return spec.layout.flatten(to_user(constrain(free, spec.scaling)[0], spec.scaling))
+    return spec.layout.flatten(user_parameters(spec, free))
 
 
 def linearise(spec: Spec, frame: Frame) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.accuracy import with_exact_nodes
+from bayes_ordinal.engines.boundary import settle
 from bayes_ordinal.engines.density import LIKELIHOOD, PENALISED, POSTERIOR, Density, sampled_effects
 from bayes_ordinal.engines.laplace import Laplace
 from bayes_ordinal.engines.mode import (
@@ -19,9 +20,9 @@ from bayes_ordinal.engines.mode import (
     inverse_root,
     row_information,
 )
-from bayes_ordinal.engines.profile import linearise, named_values, profile_limits
+from bayes_ordinal.engines.profile import linearise, profile_limits
 from bayes_ordinal.engines.shaping import posterior_mode, to_non_centred
-from bayes_ordinal.errors import FitWarning, listing
+from bayes_ordinal.errors import FitWarning
 from bayes_ordinal.results.guards import spec_of_model
 from bayes_ordinal.results.wald_fit import Approximated, WaldFit
 from bayes_ordinal.spec import limits
@@ -103,23 +104,6 @@ def _flat_directions(spec: Spec, mode: Frame, unit: np.ndarray) -> np.ndarray:
     return np.where(abs(moves) > 0.01 * sizes, moves, 0)[:, real]
 
 
-def _boundaries(spec: Spec, estimate: np.ndarray, root: np.ndarray, sizes: np.ndarray) -> list[str]:
-    """Findings for an sd of 0 or a correlation of 1. They get no standard error: their rows of `root` become 0."""
-    names, kinds, findings = np.array(spec.layout.names), spec.layout.kinds, []
-    if (zero := (kinds == "sd") & (estimate < 0.003 * sizes)).any():
-        estimate[zero], root[zero] = 0, 0
-        findings.append(
-            f"{listing(names[zero])} is estimated at 0, its boundary: the groups differ no more than chance would make "
-            "them. The other numbers are those of the model without it. model.fit() keeps the uncertainty about it."
-        )
-    if (one := (kinds == "cor") & (abs(estimate) > 0.999)).any():
-        root[one] = 0
-        findings.append(
-            f"{listing(names[one])} is estimated at its boundary. Use || for independent effects, or model.fit()."
-        )
-    return findings
-
-
 def _failure(spec: Spec, prior: bool, left: float, least: float) -> str | None:
     if spec.one_rating_each and not prior:
         return "Every group has one rating, which cannot tell the group effects from chance"
@@ -156,8 +140,7 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
         loglik = _objective(density.with_inputs(emphasis=LIKELIHOOD), approximated.mode, mode.centre)(mode.centre)[0]
         flat = np.empty((len(spec.layout.names), 0)) if prior else _flat_directions(spec, mode, unit)
 
-    estimate, root = linearise(spec, mode)
-    findings = _boundaries(spec, estimate, root, named_values(spec, np.ones(free)))
+    estimate, root, factors, findings = settle(spec, mode)
     if failure := _failure(spec, prior, left, least):
         findings.append(f"{failure}, so no standard errors are given. Simplify the model, or use model.fit().")
     profile = _Profile(spec, prior, density.nodes, mode, approximated.mode)
@@ -174,6 +157,7 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
         prior,
         free,
         density.nodes,
+        factors,
         approximated,
         profile,
     )

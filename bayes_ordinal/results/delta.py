@@ -20,6 +20,12 @@ STEP = 1e-4
 _LEAP = 30.0
 
 
+def either_way(steps: np.ndarray) -> np.ndarray:
+    """As rows: no move, and then each column forwards and backwards."""
+    size, count = steps.shape
+    return np.vstack([np.zeros(size), np.stack([steps.T, -steps.T], axis=1).reshape(2 * count, size)])
+
+
 def _quantile(prob: float, df: float | None) -> float:
     return special.ndtri(tails(prob)[1]) if df is None else special.stdtrit(df, tails(prob)[1])
 
@@ -82,14 +88,11 @@ class DeltaResult(Result):
     @cached_property
     def vectors(self) -> np.ndarray:
         """Set by name."""
-        steps = np.hstack([_LEAP * self.flat, STEP * self.root]).T
-        return self.estimate + np.vstack(
-            [np.zeros_like(self.estimate), np.stack([steps, -steps], axis=1).reshape(-1, len(self.estimate))]
-        )
+        return self.estimate + either_way(np.hstack([_LEAP * self.flat, STEP * self.root]))
 
     @cached_property
     def parameters(self) -> Parameters:
-        return self.spec.layout.unflatten(self.vectors)
+        return self.spec.layout.unflatten(self.spec.layout.admissible(self.vectors))
 
     def on_scale(self, values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
         """The estimate and its standard error, on the scale of the interval."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.results.delta import STEP, DeltaResult
+from bayes_ordinal.results.delta import STEP, DeltaResult, either_way
 from bayes_ordinal.results.group_effects import integrate_groups
 from bayes_ordinal.results.result import Effects, coefficient_meaning, tails
 from bayes_ordinal.results.table import Table
@@ -43,6 +44,7 @@ class WaldFit(DeltaResult):
     prior: bool
     free: int  # the count of free parameters
     nodes: int
+    factors: tuple[np.ndarray, ...]  # by grouping: `Parameters.roots` at the estimate, and at the steps along `root`
     approximated: Approximated
     profile: Callable[[float], dict[str, tuple[float, float]]]  # from a probability to the limits of each sd and cor
 
@@ -50,6 +52,18 @@ class WaldFit(DeltaResult):
     def aic(self) -> float | None:
         """Akaike's criterion, or None with `prior=True`, where the estimate does not maximise the likelihood."""
         return None if self.prior else 2 * (self.free - self.loglik)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """The groups' factors are the search's own, to which the standardised effects belong.
+
+        A step in the sds and correlations would leave the valid covariances, if it began at a singular one.
+        """
+        sets, leaps = super().parameters, slice(1, 1 + 2 * self.flat.shape[1])
+        pairs = zip(self.factors, sets.roots, strict=True)
+        # A leap moves a factor as far as it moves the Cholesky factor: not at all, unless an sd is unbounded.
+        roots = (np.concatenate([own[:1], own[0] + (named[leaps] - named[0]), own[1:]]) for own, named in pairs)
+        return sets._replace(roots=tuple(roots))
 
     def _effects(
         self, parameters: Parameters, approximated: np.ndarray, noise: Callable[[tuple], np.ndarray]
@@ -70,8 +84,7 @@ class WaldFit(DeltaResult):
     def with_effects(self) -> Iterator[tuple[Parameters, Effects]]:
         """The conditional modes at each set of parameters, and then steps of the effects alone."""
         mode, response, root = self.approximated
-        steps = np.hstack([np.zeros((len(mode), self.flat.shape[1])), STEP * response]).T
-        moves = np.vstack([np.zeros(len(mode)), np.stack([steps, -steps], axis=1).reshape(2 * len(steps), len(mode))])
+        moves = either_way(np.hstack([np.zeros((len(mode), self.flat.shape[1])), STEP * response]))
         size = 2 * max(1, _CHUNK // len(self.spec.y))
         for start in range(0, len(moves), size):
             parameters = self.parameters.take(slice(start, start + size))

@@ -48,6 +48,13 @@ def pairs(grouping: Grouping) -> list[tuple[int, int]]:
     return [pair for block in grouping.blocks for pair in combinations(block, 2)]
 
 
+def _correlation_matrix(grouping: Grouping, values: np.ndarray) -> np.ndarray:
+    matrix = np.tile(np.eye(len(grouping.effects)), (*values.shape[:-1], 1, 1))
+    for place, (i, j) in enumerate(pairs(grouping)):
+        matrix[..., i, j] = matrix[..., j, i] = values[..., place]
+    return matrix
+
+
 @dataclass(frozen=True)
 class Layout:
     """The order and the names of the parameters, the same in every engine."""
@@ -109,20 +116,34 @@ class Layout:
         lead, values = parameters.thresholds.shape[:-1], self.values(parameters)
         return np.concatenate([values[key].reshape(*lead, len(v.names)) for key, v in self.variables.items()], axis=-1)
 
-    def unflatten(self, vector: np.ndarray) -> Parameters:
-        """The inverse of `flatten`."""
+    def _parts(self, vector: np.ndarray) -> dict[str, np.ndarray]:
         lead, found, start = vector.shape[:-1], {}, 0
         for name, variable in self.variables.items():
-            part = vector[..., start : (start := start + len(variable.names))]
-            found[name] = part.reshape(*lead, *map(len, variable.coords.values()))
-        roots = []
+            stop = start + len(variable.names)
+            found[name] = vector[..., start:stop].reshape(*lead, *map(len, variable.coords.values()))
+            start = stop
+        return found
+
+    def unflatten(self, vector: np.ndarray) -> Parameters:
+        """The inverse of `flatten`. Correlations that cannot all hold at once raise a `LinAlgError`."""
+        found, roots = self._parts(vector), []
         for group in self.encoder.groupings:
-            correlation = np.tile(np.eye(len(group.effects)), (*lead, 1, 1))
-            for place, (i, j) in enumerate(pairs(group)):
-                # Shrunk by a hair, so that a correlation of 1 still has a Cholesky factor.
-                correlation[..., j, i] = found[variable_name(group, "cor_")][..., place].clip(-1, 1) * (1 - 1e-9)
-            factor = np.linalg.cholesky(correlation) if pairs(group) else correlation
+            factor = np.eye(len(group.effects))
+            if pairs(group):
+                # Shrunk by a hair, so that a singular matrix still has a Cholesky factor.
+                values = found[variable_name(group, "cor_")].clip(-1, 1) * (1 - 1e-9)
+                factor = np.linalg.cholesky(_correlation_matrix(group, values))
             roots.append(found[variable_name(group, "sd_")][..., None] * factor)
         return Parameters(
             found["thresholds"], found["beta"], found.get("nominal"), found.get("log_scale"), tuple(roots)
         )
+
+    def admissible(self, vector: np.ndarray) -> np.ndarray:
+        """The same values, with any correlations that cannot all hold at once shrunk towards 0 until they can."""
+        found = self._parts(vector)
+        for group in filter(pairs, self.encoder.groupings):
+            name = variable_name(group, "cor_")
+            least = np.linalg.eigvalsh(_correlation_matrix(group, found[name]))[..., :1]
+            found[name] = found[name] / (1 - np.minimum(least, 0))
+        lead = vector.shape[:-1]
+        return np.concatenate([found[key].reshape(*lead, len(v.names)) for key, v in self.variables.items()], axis=-1)
