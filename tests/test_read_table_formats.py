@@ -89,7 +89,7 @@ def test_oversized_workbook_and_parquet(tmp_path):
         bo.read_table(tmp_path / "a.parquet")
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "xls", "sav", "dta", "parquet"])
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "sav", "dta", "sas7bdat", "xpt", "parquet"])
 def test_damaged_files(tmp_path, suffix):
     (tmp_path / f"a.{suffix}").write_text("patient,pain\n1,2\n")
     with pytest.raises(bo.InputError, match="damaged"):

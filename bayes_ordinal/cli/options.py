@@ -63,7 +63,7 @@ analysis_options = _together(
     click.option("--missing", metavar="CODE,...", callback=comma_list, help="Further values that mean missing."),
     click.option("--decimal", metavar="MARK", help="The decimal mark, if it is in doubt."),
     click.option("--separator", metavar="CHARACTER", help="The character between fields."),
-    click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1251."),
+    click.option("--encoding", metavar="NAME", help="The file's encoding, such as cp1251."),
 )
 output_options = _together(
     click.option("--contrast", "contrasts", metavar="COLUMN", multiple=True, callback=_contrasts,

@@ -1,15 +1,17 @@
 """The order of the outcome's levels, and of a factor's."""
 
-from collections.abc import Callable, Sequence
-from statistics import median_low
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from natsort import natsort_keygen, natsorted, ns
+from natsort import natsort_keygen, ns
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.non_answers import non_answers, says_no_answer, stray_codes
+from bayes_ordinal.spec.notes import Note
+from bayes_ordinal.spec.spellings import as_text, is_genotype, spelling_key
 from bayes_ordinal.spec.visit_labels import time_order
 
 _natural = natsort_keygen(alg=ns.IGNORECASE)
@@ -26,7 +28,9 @@ def plain(value: Any) -> Any:
 
 
 def _key(value: Any) -> str:
-    return " ".join(str(plain(value)).split()).casefold()
+    label = as_text(plain(value))
+    key = spelling_key(label)
+    return label if is_genotype(key) else key
 
 
 def match_levels(values: Sequence, levels: Sequence) -> np.ndarray:
@@ -41,28 +45,6 @@ def match_levels(values: Sequence, levels: Sequence) -> np.ndarray:
     return np.array(places, int)
 
 
-def word_key(value: Any) -> str:
-    """Letter case counts only in short codes, such as the genotypes AA, Aa and aa."""
-    return key if len(key := _key(value)) > 3 else id_key(value)
-
-
-def id_key(value: Any) -> str:
-    return str(plain(value)).strip()
-
-
-def merge_spellings(column: pd.Series, key: Callable[[Any], str]) -> tuple[pd.Series, list[str]]:
-    """A text column with the commonest of the spellings that share a key, and a note. A Categorical is as declared."""
-    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
-        return column, []
-    commonest: dict[str, Any] = {}
-    kept = {value: commonest.setdefault(key(value), value) for value in column.value_counts().index.tolist()}
-    if len(commonest) == len(kept):
-        return column, []
-    merged = [f"{old!r} as {new!r}" for old, new in kept.items() if old != new]
-    more = f" and {len(merged) - 8:,} more" * (len(merged) > 8)
-    return column.map(kept), [f"In {column.name!r}, spellings were merged: {', '.join(merged[:8])}{more}."]
-
-
 def is_numeric(column: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
 
@@ -73,7 +55,7 @@ def rows_of(column: pd.Series, chosen: Any) -> str:
     return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows.tolist(), 5)}"
 
 
-def _is_declared(column: pd.Series) -> bool:
+def is_declared(column: pd.Series) -> bool:
     """Whether someone chose a Categorical's order. `astype("category")` and R's `factor` only sort the text."""
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return False
@@ -95,7 +77,7 @@ def as_factor(column: pd.Series) -> pd.Categorical:
         held = np.bincount(codes[codes >= 0], minlength=len(levels)) > 0
         if not held.all():
             codes, levels = np.append(held.cumsum() - 1, -1)[codes], levels[held]
-        if len(levels) <= _MOST_VISITS and not _is_declared(column):
+        if len(levels) <= _MOST_VISITS and not is_declared(column):
             order = _by_label(levels)
     elif column.dtype.kind in "biufMm":
         codes, levels = pd.factorize(column, sort=True)
@@ -118,61 +100,73 @@ def as_factor(column: pd.Series) -> pd.Categorical:
 def visit_order(column: pd.Series) -> list | None:
     """The column's distinct values in order of time, or None if neither its type nor its labels settle that."""
     levels = as_factor(column).categories
-    if _is_declared(column) or levels.inferred_type in _NUMBERS + _TIMES:
+    if is_declared(column) or levels.inferred_type in _NUMBERS + _TIMES:
         return levels.tolist()
     in_order = _by_label(levels) == tuple(range(len(levels)))
     return levels.tolist() if in_order else None
 
 
-def _refuse_stray_codes(column: pd.Series, codes: np.ndarray, counts: np.ndarray) -> None:
-    """Refuse codes such as 99 or -9, which lie far outside the run of the others and usually mean "missing"."""
-    gaps = np.diff(codes) / median_low(np.diff(codes))
-    for place in np.argsort(-gaps):
-        low_is_main = (
-            counts[: place + 1].sum() >= counts[place + 1 :].sum() if min(place, len(gaps) - 1 - place) else place > 0
+_CONTINUOUS = "It looks continuous: group it into ordered categories, or use a linear mixed model."
+_MAKE_MISSING = "replace it with NaN, or list it in missing= when reading the file"
+
+
+def _ordered_levels(column: pd.Series, notes: list[Note]) -> list:
+    levels = column.cat.categories.tolist()
+    if not (suspects := non_answers(levels)):
+        return levels
+    if (rows := column.isin(suspects)).any():
+        raise InputError(
+            f"The outcome {column.name!r} holds {listing(column[rows].unique().tolist())} ({rows_of(column, rows)}), "
+            f"which may stand for no answer. If so, {_MAKE_MISSING}; if it is a rating, list every level in levels=."
         )
-        main = np.arange(len(codes)) <= place if low_is_main else np.arange(len(codes)) > place
-        span = gaps[:place].sum() if low_is_main else gaps[place + 1 :].sum()
-        lone_negative = codes[place] < 0 <= codes[place + 1] and not low_is_main and place == 0 and gaps[place] >= 2
-        if lone_negative or gaps[place] >= max(4, span / 2):
-            stray, kept = [plain(code) for code in codes[~main]], [plain(code) for code in codes[main]]
-            raise InputError(
-                f"The outcome {column.name!r} holds {listing(stray)} ({rows_of(column, column.isin(stray))}), far from "
-                f"its other codes {listing(kept, 12)}. If that means missing, replace it with NaN; "
-                "if it is a rating, list every level in levels=."
-            )
+    notes.append(Note("unused non-answer", column.name, labels=suspects))
+    return [level for level in levels if level not in suspects]
 
 
-def _found_levels(column: pd.Series) -> list:
+def _unknown_order(column: pd.Series) -> InputError:
+    found = as_factor(column).categories.tolist()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        suspects = non_answers(found)
+    else:
+        suspects = [value for value in found if isinstance(value, str) and says_no_answer(value)]
+    advice = f" If {listing(suspects)} stands for no answer, {_MAKE_MISSING}." if suspects else ""
+    return InputError(
+        f"The order of the outcome {column.name!r} is not known. Give levels=[...] from lowest to highest. "
+        f"The values found are {listing(found, 20)}.{advice}"
+    )
+
+
+def _found_levels(given: pd.Series, notes: list[Note]) -> list:
+    column = given
     if isinstance(column.dtype, pd.CategoricalDtype):
         if column.cat.ordered:
-            return list(column.cat.categories)
+            return _ordered_levels(column, notes)
         column = column.astype(object)
     column = column.dropna().infer_objects()
     place, found = pd.factorize(column)
     limits.at_most(len(found), limits.CATEGORIES, f"distinct values of the outcome {column.name!r}", _CONTINUOUS)
     if not pd.api.types.is_numeric_dtype(column):
-        raise InputError(
-            f"The order of the outcome {column.name!r} is not known. Give levels=[...] from lowest to highest. "
-            f"The values found are {listing(natsorted(found, key=str), 20)}."
-        )
+        raise _unknown_order(given)
     order = found.argsort()
     codes = found.to_numpy(float)[order]
     if len(codes) > 20 and np.any(codes * 2 % 1):
         raise InputError(f"The outcome {column.name!r} has {len(codes)} distinct fractional values. {_CONTINUOUS}")
-    if len(codes) > 2:
-        _refuse_stray_codes(column, codes, np.bincount(place)[order])
+    if (apart := stray_codes(codes, np.bincount(place)[order])).any():
+        stray, kept = [plain(code) for code in codes[apart]], [plain(code) for code in codes[~apart]]
+        raise InputError(
+            f"The outcome {column.name!r} holds {listing(stray)} ({rows_of(column, column.isin(stray))}), far from "
+            f"its other codes {listing(kept, 12)}. If it is a code for no answer, {_MAKE_MISSING}; "
+            "if it is a rating, list every level in levels=."
+        )
     return found[order].tolist()
 
 
-_CONTINUOUS = "It looks continuous: group it into ordered categories, or use a linear mixed model."
-
-
-def code_outcome(column: pd.Series, declared: Sequence | None) -> tuple[pd.Categorical, list[str]]:
-    """The outcome as an ordered Categorical, and notes on the spellings that were merged."""
+def code_outcome(column: pd.Series, declared: Sequence | None) -> tuple[pd.Categorical, list[Note]]:
+    """The outcome as an ordered Categorical, and notes on what was merged or left out."""
+    notes: list[Note] = []
     if isinstance(declared, str | set | frozenset | dict) or not (declared is None or np.iterable(declared)):
         raise InputError(f"levels= takes a list from lowest to highest, such as ['none', 'mild'], not {declared!r}.")
-    levels = [plain(level) for level in (_found_levels(column) if declared is None else declared)]
+    levels = [plain(level) for level in (_found_levels(column, notes) if declared is None else declared)]
     limits.at_most(len(levels), limits.CATEGORIES, f"levels of the outcome {column.name!r}", _CONTINUOUS)
     if len(set(map(str, levels))) < len(levels) or any(pd.isna(level) for level in levels):
         raise InputError(f"levels= must name each level once, and no missing value; got {listing(levels, 20)}.")
@@ -182,9 +176,10 @@ def code_outcome(column: pd.Series, declared: Sequence | None) -> tuple[pd.Categ
     if outside.any():
         raise InputError(
             f"The outcome {column.name!r} holds {listing(map(plain, values[places < 0]))} "
-            f"({rows_of(column, outside)}), "
-            f"which is not among the levels {listing(levels, 20)}. Correct it, or add it to levels=."
+            f"({rows_of(column, outside)}), which is not among the levels {listing(levels, 20)}. "
+            f"Correct it, or add it to levels=. If it stands for no answer, {_MAKE_MISSING}."
         )
     merged = [f"{v!r} as {levels[p]!r}" for v, p in zip(values, places, strict=True) if str(plain(v)) != str(levels[p])]
-    notes = [f"Spellings of {column.name} were merged: {', '.join(merged)}."] if merged else []
+    if merged:
+        notes.append(Note("merged", column.name, merges=", ".join(merged)))
     return pd.Categorical.from_codes(np.append(places, -1)[codes], levels, ordered=True), notes

@@ -1,5 +1,6 @@
 """From the user's table to the rows that a model is fitted to."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.errors import InputError, listing
-from bayes_ordinal.spec.levels import code_outcome, id_key, merge_spellings, word_key
-from bayes_ordinal.spec.notes import notes_without
-from bayes_ordinal.spec.table import select, whole_numbers
+from bayes_ordinal.spec.levels import code_outcome
+from bayes_ordinal.spec.notes import notes_on
+from bayes_ordinal.spec.spellings import merged_spellings, names_ids
+from bayes_ordinal.spec.table import column_names, select, whole_numbers
 from bayes_ordinal.spec.terms import Uses
+from bayes_ordinal.spec.unfilled import refuse_unfilled, refuse_unfilled_ids
 
 
 class Roles(NamedTuple):
@@ -54,22 +57,35 @@ def _usable_rows(
     return np.flatnonzero(keep), left_out
 
 
+def _check_filled_down(data: Any, source: pd.DataFrame, roles: Roles) -> None:
+    needed = dict.fromkeys([*roles.predictors.columns, *roles.groups, *roles.counts.values()])
+    gappy = [source[name] for name in needed if source[name].hasnans]
+    if not gappy:
+        return
+    rated = source[roles.outcome].notna().to_numpy()
+    ids = [source[name] for name in dict.fromkeys([roles.subject, *roles.groups]) if name is not None]
+    # A formula without a group term does not say who was followed, but a column's name may.
+    names = Counter(column_names(data))
+    others = [name for name in names if isinstance(name, str) and names_ids(name) and names[name] == 1]
+    unused = [select(data, [name])[name] for name in others if name not in source]
+    refuse_unfilled(gappy, ids + unused, rated)
+    for column in ids:
+        refuse_unfilled_ids(column, rated)
+
+
 def read_rows(data: Any, roles: Roles, declared_levels: Sequence | None) -> Rows:
     predictors = roles.predictors
     needed = list(dict.fromkeys([roles.outcome, *predictors.columns, *roles.groups, *roles.counts.values()]))
     named = [name for name in (roles.time, roles.subject) if name is not None]
     source = select(data, needed + named)
-    ratings, notes = code_outcome(source[roles.outcome], declared_levels)
+    notes = notes_on(data.attrs.get("notes", ()), source.columns) if isinstance(data, pd.DataFrame) else []
+    for name in dict.fromkeys([*predictors.columns, *roles.groups, *named]):
+        column = source[name]
+        if (merged := merged_spellings(column, notes)) is not column:
+            source[name] = merged
+    _check_filled_down(data, source, roles)
+    ratings, on_outcome = code_outcome(source[roles.outcome], declared_levels)
     source[roles.outcome] = ratings
-    if isinstance(data, pd.DataFrame):
-        notes = notes_without(data.attrs.get("notes", ()), set(data.columns) - set(source.columns)) + notes
-    ids = {*roles.groups, roles.subject}
-    for name in dict.fromkeys([*predictors.bare, *predictors.as_factor, *roles.groups, *named]):
-        # An expression may compare a column with one of its spellings.
-        if name not in predictors.computed:
-            column, merged = merge_spellings(source[name], id_key if name in ids else word_key)
-            if merged:
-                source[name], notes = column, notes + merged
     counts = {key: whole_numbers(source[name], key) for key, name in roles.counts.items()}
     used, left_out = _usable_rows(source, needed, {roles.counts[key]: values for key, values in counts.items()})
     weights, copies = (
@@ -81,4 +97,4 @@ def read_rows(data: Any, roles: Roles, declared_levels: Sequence | None) -> Rows
             f"Every rating of {roles.outcome!r} in the rows used is {listing([levels[y[0]]])}. "
             "A model needs at least two observed levels: check the column and the rows."
         )
-    return Rows(source, used, left_out, tuple(notes), levels, y, weights, copies)
+    return Rows(source, used, left_out, tuple(dict.fromkeys(notes + on_outcome)), levels, y, weights, copies)

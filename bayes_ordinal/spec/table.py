@@ -9,6 +9,7 @@ import pandas as pd
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.levels import as_factor, is_numeric, match_levels, rows_of
+from bayes_ordinal.spec.measurements import refuse_measurement
 from bayes_ordinal.spec.terms import Uses
 
 
@@ -47,6 +48,9 @@ def select(data: Any, columns: Iterable[str], argument: str = "data") -> pd.Data
                 f"{argument} must be a pandas or Polars DataFrame or an Arrow table, not {type(data).__name__}. "
                 + ("To split by a column use by=, and to set values use at=." if argument == "newdata" else mend)
             ) from error
+        if table.implementation.is_polars():
+            # Unlike an Enum, a Polars Categorical has its levels in the order in which it happened to meet them.
+            table = table.with_columns(narwhals.selectors.categorical().cast(narwhals.String))
         data = table.select(columns).to_pandas() if set(columns) <= set(table.columns) else table.head(1).to_pandas()
     if len(data) == 0:
         raise InputError(f"The {argument} has no rows.")
@@ -65,6 +69,15 @@ def select(data: Any, columns: Iterable[str], argument: str = "data") -> pd.Data
     return pd.DataFrame(arrays, index=data.index, copy=True)
 
 
+def column_names(data: Any) -> list:
+    """The names in a table that `select` accepts."""
+    if isinstance(data, pd.DataFrame):
+        return data.columns.tolist()
+    import narwhals
+
+    return narwhals.from_native(data, eager_only=True).columns
+
+
 def whole_numbers(column: pd.Series, argument: str) -> np.ndarray:
     values = (
         column.to_numpy(float, na_value=np.nan) if pd.api.types.is_numeric_dtype(column) else np.full(len(column), -1)
@@ -79,19 +92,11 @@ def whole_numbers(column: pd.Series, argument: str) -> np.ndarray:
 
 def _factor_levels(column: pd.Series, declared: bool) -> list:
     name = column.name
-    if column.dtype.kind in "Mmc" and not declared:
-        raise InputError(
-            f"The predictor {name!r} holds dates, durations or complex numbers. For a trend, convert it to a number, "
-            f"such as days since the start; for an effect of each value, write factor({name})."
-        )
+    if not declared:
+        refuse_measurement(column)
     mend = "If it is an id, make it a group term, as in (1 | id); if it is a measurement, convert it to numbers."
     limits.at_most(column.nunique(), limits.FACTOR_LEVELS, f"levels of the factor {name!r}", mend)
     levels = as_factor(column).categories
-    if len(levels) > 12 and not declared and not isinstance(column.dtype, pd.CategoricalDtype):
-        words = levels[pd.isna(pd.to_numeric(levels.astype(str), errors="coerce"))]
-        if len(words) < len(levels) / 4:
-            odd = f", because of {listing(words)} ({rows_of(column, column.isin(words))})" if len(words) else ""
-            raise InputError(f"The predictor {name!r} holds numbers as text{odd}. Convert it, or write factor({name}).")
     if len(levels) < 2:
         raise InputError(f"The predictor {name!r} is constant: every row used has {listing(levels)}. Leave it out.")
     return levels.tolist()

@@ -4,15 +4,21 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bayes_ordinal.errors import InputError, listing
-from bayes_ordinal.files.tables.labels import PADDING, merged_spellings, names_ids
+from bayes_ordinal.errors import InputError
 from bayes_ordinal.files.tables.layout import Cells
 from bayes_ordinal.files.tables.numbers import NO_NUMBER, SHEET_ERRORS, marks_shown, narrowed, readings
+from bayes_ordinal.spec.dates import date_readings
+from bayes_ordinal.spec.notes import Note
+from bayes_ordinal.spec.spellings import PADDING, merged_spellings, names_ids
 
 # Leading zeros, and more digits than a float holds, would be lost in a number.
 _CODE = r"0[0-9]+|[0-9]{16,}"
 _WHOLE = r"-?[0-9]+(?:\.0)?"
-_DATES = ("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y")
+# A date with its day and its whole year, other than 2024-01-31.
+_FULL_DATE = (
+    r"(?:[0-9]{1,2}\W*(?:\W[0-9]{1,2}\W|[A-Za-z]+)\W*[0-9]{4}"
+    r"|[0-9]{4}[/.][0-9]+[/.][0-9]+|\w+ [0-9]+, [0-9]{4})(?: .*)?"
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class _Numbers:
     values: pd.DataFrame
 
 
-def typed_columns(cells: Cells, missing: set[str], decimal: str | None, notes: list[str]) -> pd.DataFrame:
+def typed_columns(cells: Cells, missing: set[str], decimal: str | None, notes: list[Note]) -> pd.DataFrame:
     """The table with numbers as numbers and blanks as missing."""
     found = {name: _classify(text, missing | cells.missing | SHEET_ERRORS, notes) for name, text in cells.text.items()}
     numeric = {name: column for name, column in found.items() if isinstance(column, _Numbers)}
@@ -34,20 +40,24 @@ def typed_columns(cells: Cells, missing: set[str], decimal: str | None, notes: l
         usual = {"."} if cells.comma_separated and column.values.index.str.contains(".", regex=False).any() else set()
         found[name] = _resolve(column, {decimal} if decimal else shown[name] or anywhere | usual, notes)
     if commas := [name for name, marks in shown.items() if "," in marks]:
-        notes.append(f"Numbers were read with a decimal comma in {listing(commas)}.")
+        notes.append(Note("decimal comma", columns=commas))
     return pd.DataFrame(found)
 
 
-def blanked(column: pd.Series, gone: pd.Series, written: pd.Series, notes: list[str]) -> pd.Series:
+def blanked(column: pd.Series, gone: pd.Series, written: pd.Series, notes: list[Note]) -> pd.Series:
     """The column with some cells made missing, and a note of how they were written."""
     if not gone.any():
         return column
-    count = f"{gone.sum():,} value{'s were' if gone.sum() > 1 else ' was'}"
-    notes.append(f"In {column.name!r}, {count} read as missing: {listing(written[gone].unique().tolist())}.")
+    count = int(gone.sum())
+    notes.append(
+        Note(
+            "missing" if count > 1 else "one missing", column.name, count=count, written=written[gone].unique().tolist()
+        )
+    )
     return column.mask(gone)
 
 
-def _classify(written: pd.Series, missing: set[str], notes: list[str]) -> pd.Series | _Numbers:
+def _classify(written: pd.Series, missing: set[str], notes: list[Note]) -> pd.Series | _Numbers:
     name = str(written.name)
     text = written.str.strip(PADDING)
     text = text.mask(text == "")
@@ -64,19 +74,15 @@ def _classify(written: pd.Series, missing: set[str], notes: list[str]) -> pd.Ser
         gone = [*distinct[marker], *values.index[values.fillna({".": values[","]})["."].isin(codes)]]
         return _Numbers(blanked(text, text.isin(gone), text, notes), values.drop(index=gone, errors="ignore"))
     if marker.any():
-        kept = distinct[marker].tolist()
-        notes.append(f"In {name!r}, {listing(kept)} was kept as a value. If it means missing, pass missing={kept}.")
+        notes.append(Note("kept marker", name, kept=distinct[marker].tolist()))
     words = distinct[~number & ~marker]
     if number.sum() > len(words) > 0 and not names_ids(name):
-        notes.append(
-            f"{name!r} was read as text, not numbers, because row {words.index[0]} holds {words.iloc[0][:40]!r}. "
-            "If it is a measurement, correct such values or list them in missing=."
-        )
+        notes.append(Note("word among numbers", name, row=words.index[0], word=words.iloc[0][:40]))
     dates = _dates(distinct, notes)
     return merged_spellings(written.where(text.notna()), notes) if dates is None else text.map(dates)
 
 
-def _resolve(column: _Numbers, marks: set[str], notes: list[str]) -> pd.Series:
+def _resolve(column: _Numbers, marks: set[str], notes: list[Note]) -> pd.Series:
     """The numbers, with those that have two readings settled by the one decimal mark in `marks`."""
     name, point, comma = column.text.name, column.values["."], column.values[","]
     doubtful = point.index[(point - comma).abs() > 0]
@@ -88,20 +94,18 @@ def _resolve(column: _Numbers, marks: set[str], notes: list[str]) -> pd.Series:
                 f"{point[text]:g} or {comma[text]:g}. Pass decimal='.' for the first or decimal=',' for the second."
             )
         if marks == {","} or "," in text:
-            notes.append(f"In {name!r}, {text} was read as {column.values.at[text, min(marks)]:g}, and the like.")
+            notes.append(Note("decimal mark", name, written=text, number=column.values.at[text, min(marks)]))
     values = comma.fillna(point) if marks == {","} else point.fillna(comma)
     return narrowed(column.text.map(values).astype(float))
 
 
-def _dates(distinct: pd.Series, notes: list[str]) -> dict[str, str] | None:
+def _dates(distinct: pd.Series, notes: list[Note]) -> dict[str, str] | None:
     """Each date as 2024-01-31, which sorts by time; None unless the column has exactly one reading as dates."""
-    if distinct.empty or not distinct.str.fullmatch(r"[0-9]{1,2}\W\w{1,3}\W[0-9]{4}|[0-9]{4}/[0-9]+/[0-9]+").all():
+    if distinct.empty or not distinct.str.fullmatch(_FULL_DATE).all():
         return None
-    parsed = (pd.to_datetime(distinct, format=form, errors="coerce") for form in _DATES)
-    fitting = {tuple(dates.dt.strftime("%Y-%m-%d")) for dates in parsed if dates.notna().all()}
-    if len(fitting) > 1:
-        notes.append(
-            f"The dates in {distinct.name!r} could have the day or the month first, so they were left as text, "
-            "which does not sort by time. Write them as 2024-01-31."
-        )
-    return dict(zip(distinct, fitting.pop(), strict=True)) if len(fitting) == 1 else None
+    found = date_readings(distinct.tolist())
+    if len(found) > 1:
+        notes.append(Note("ambiguous dates", distinct.name))
+    if len(found) != 1:
+        return None
+    return dict(zip(distinct, found[0].strftime("%Y-%m-%d %H:%M:%S").str.removesuffix(" 00:00:00"), strict=True))

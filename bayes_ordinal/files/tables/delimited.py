@@ -11,17 +11,19 @@ from pathlib import Path
 from bs4.dammit import UnicodeDammit
 from clevercsv import Detector
 
-from bayes_ordinal.errors import InputError, listing
+from bayes_ordinal.errors import InputError
 from bayes_ordinal.files.tables.layout import Cells, Row, find_table
 from bayes_ordinal.files.tables.limits import MARGIN, check_shape
+from bayes_ordinal.spec.notes import Note
 
+_BINARY = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"$FL2", b"PAR1\x15", b"<stata_dta>", b"HEADER RECORD***")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])')
 # R quotes every name and label, so an NA without quotes is no label.
 _QUOTED_LIKE_R = re.compile(r'(?:"[^"\r\n]*"[,;\t]?)+\r?\n(?:[^"\n]*\n){0,20}[^"\n]*"')
 
 
 def read_delimited(
-    file: Path, header: int | None, separator: str | None, encoding: str | None, notes: list[str]
+    file: Path, header: int | None, separator: str | None, encoding: str | None, notes: list[Note]
 ) -> Cells:
     """The table in a text file."""
     text = _decode(file, encoding, notes)
@@ -41,16 +43,16 @@ def read_delimited(
     short: list[int] = []
     cells = find_table(_rows(lines, separator), header, notes, lambda row, names: _check_length(row, names, short))
     if short := [number for number in short if number in cells.text.index]:
-        notes.append(f"Rows with fewer fields than the header were filled up with missing values: {listing(short)}.")
+        notes.append(Note("short rows", rows=short))
     if len(cells.text.columns) == 1:
-        notes.append("Only one column was found. If the file has more, name the character between them in separator=.")
+        notes.append(Note("one column"))
     return replace(cells, missing=frozenset({"NA"} if bare_na else ()), comma_separated=separator == ",")
 
 
-def _decode(file: Path, encoding: str | None, notes: list[str]) -> str:
+def _decode(file: Path, encoding: str | None, notes: list[Note]) -> str:
     raw = file.read_bytes()
     check_shape(max(raw.count(b"\n"), raw.count(b"\r")) - MARGIN, 1)
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"$FL2", b"PAR1\x15", b"<stata_dta>")):
+    if raw.startswith(_BINARY):
         raise InputError("It is not a text file. Give it the ending of its real format, or unpack it.")
     if encoding is not None:
         try:
@@ -59,7 +61,7 @@ def _decode(file: Path, encoding: str | None, notes: list[str]) -> str:
             raise InputError(f"It cannot be read with encoding={encoding!r} ({error}). Save it as UTF-8.") from None
     decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
     if not str(decoded.original_encoding).startswith("utf"):
-        notes.append(f"The file was read as {decoded.original_encoding}. If its letters look wrong, pass encoding=.")
+        notes.append(Note("encoding", encoding=decoded.original_encoding))
     return decoded.unicode_markup or ""
 
 

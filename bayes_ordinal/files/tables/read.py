@@ -9,18 +9,20 @@ import pandas as pd
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.files.tables.columns import typed_columns
-from bayes_ordinal.files.tables.labels import as_text
 from bayes_ordinal.files.tables.limits import check_bytes, check_shape
+from bayes_ordinal.spec.notes import Note
+from bayes_ordinal.spec.spellings import as_text
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _WORKBOOK = (".xlsx", ".xlsm", ".xls")
-_STORED = {".sav": "spss", ".zsav": "spss", ".dta": "stata", ".parquet": "parquet", ".pq": "parquet"}
+_STATISTICAL = {".sav": "spss", ".zsav": "spss", ".dta": "stata", ".sas7bdat": "sas", ".xpt": "xport"}
+_STORED = _STATISTICAL | {".parquet": "parquet", ".pq": "parquet"}
 _APPLIES_TO = {
     "sheet": _WORKBOOK,
     "header": _TEXT + _WORKBOOK,
     "decimal": _TEXT + _WORKBOOK,
     "separator": _TEXT,
-    "encoding": _TEXT,
+    "encoding": (*_TEXT, *_STATISTICAL),
 }
 
 
@@ -34,7 +36,7 @@ def read_table(
     separator: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel, SPSS, Stata or Parquet file, keeping labels and ids such as `None`, `NA` and `007`.
+    """Read a CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file, keeping labels and ids such as `None`, `NA` and `007`.
 
     Whatever was skipped, merged or read as missing is told in `frame.attrs["notes"]`, a list of sentences.
     The options are for files that are ambiguous without them:
@@ -47,8 +49,10 @@ def read_table(
         Further values that mean missing, in every column, such as `[999, "unknown"]`.
     `decimal`
         `"."` or `","`: the decimal mark of numbers such as 1,234, which can be read in two ways.
-    `separator`, `encoding`
-        The character between a text file's fields, and its encoding, such as `"cp1251"`.
+    `separator`
+        The character between a text file's fields.
+    `encoding`
+        The encoding of a text, SPSS, Stata or SAS file, such as `"cp1251"`.
 
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -71,7 +75,7 @@ def read_numbered(path: str | os.PathLike[str], missing: Any = (), **options: An
     codes = {as_text(code) for code in ([missing] if isinstance(missing, str | int | float) else missing)}
     options = dict.fromkeys(_APPLIES_TO) | options
     sheet, header, decimal, separator, encoding = (options[name] for name in _APPLIES_TO)
-    notes: list[str] = []
+    notes: list[Note] = []
     try:
         if not file.is_file():
             raise InputError("It is a folder. Name a file in it." if file.is_dir() else "There is no such file.")
@@ -83,7 +87,7 @@ def read_numbered(path: str | os.PathLike[str], missing: Any = (), **options: An
         if suffix in _STORED:
             from bayes_ordinal.files.tables.stored import READERS
 
-            frame = READERS[_STORED[suffix]](file, codes, notes)
+            frame = READERS[_STORED[suffix]](file, codes, encoding, notes)
             frame.index = pd.RangeIndex(1, len(frame) + 1)
         elif suffix in _WORKBOOK:
             from bayes_ordinal.files.tables.workbook import read_workbook

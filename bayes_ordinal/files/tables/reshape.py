@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.errors import InputError, listing, unknown
-from bayes_ordinal.files.tables.labels import as_text, merged_spellings
+from bayes_ordinal.spec.levels import visit_order
+from bayes_ordinal.spec.notes import Note
+from bayes_ordinal.spec.spellings import as_text, merged_spellings
 
 
 def to_long(
@@ -40,20 +42,32 @@ def to_long(
         raise InputError("columns must list the visits' columns, such as ['week0', 'week4'].")
     visits = list(columns.values() if isinstance(columns, Mapping) else columns)
     _check_names(data, list(columns), visits, [time, outcome] if row_id is None else [row_id, time, outcome])
-    notes = list(data.attrs.get("notes", []))
+    earlier = [
+        Note("from a wide column", outcome, note=note) if isinstance(note, Note) and note.column in columns else note
+        for note in data.attrs.get("notes", [])
+    ]
+    notes: list[Note] = []
     row = np.arange(len(data)).repeat(len(visits))
     visit = np.tile(np.arange(len(visits)), len(data))
     long = data.drop(columns=list(columns)).iloc[row].reset_index(drop=True)
     if row_id is not None:
         long[row_id] = row + 1
-    labels = pd.Index(visits)
-    long[time] = labels[visit] if pd.api.types.is_numeric_dtype(labels) else pd.Categorical.from_codes(visit, labels)
+    long[time] = _visits(visits)[visit]
     long[outcome] = _stacked([data[name].rename(outcome) for name in columns], notes).array[visit * len(data) + row]
     # Ids are often the index of a table with a row per patient.
     for name in reversed([name for name in data.index.names if name is not None and name not in long]):
         long.insert(0, name, data.index.get_level_values(name)[row])
-    long.attrs = {**data.attrs, "notes": notes}
+    long.attrs = {**data.attrs, "notes": earlier + notes}
     return long
+
+
+def _visits(visits: list[Hashable]) -> pd.Index | pd.Categorical:
+    labels = pd.Index(visits)
+    if pd.api.types.is_numeric_dtype(labels):
+        return labels
+    levels = pd.Categorical(labels, labels)
+    # A list that happens to follow the alphabet would not pass for a chosen order.
+    return levels if visit_order(pd.Series(levels)) == visits else levels.as_ordered()
 
 
 def _check_names(data: pd.DataFrame, columns: list[Hashable], visits: list[Hashable], new: list[str]) -> None:
@@ -71,7 +85,7 @@ def _check_names(data: pd.DataFrame, columns: list[Hashable], visits: list[Hasha
             raise InputError(problem.format(listing(index[index.duplicated()].unique())))
 
 
-def _stacked(parts: list[pd.Series], notes: list[str]) -> pd.Series:
+def _stacked(parts: list[pd.Series], notes: list[Note]) -> pd.Series:
     """The columns end to end. They keep a level order only if one column's order holds for them all."""
     rated = [part for part in parts if part.notna().any()] or parts
     if all(isinstance(part.dtype, pd.CategoricalDtype) for part in rated):

@@ -19,10 +19,11 @@ from openpyxl.utils.cell import coordinate_to_tuple
 
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.files.tables.damage import refusing_damage
-from bayes_ordinal.files.tables.labels import as_text
 from bayes_ordinal.files.tables.layout import Cells, Row, find_table
 from bayes_ordinal.files.tables.limits import MARGIN, check_bytes, check_shape
 from bayes_ordinal.files.tables.numbers import unmistakable
+from bayes_ordinal.spec.notes import Note
+from bayes_ordinal.spec.spellings import as_text
 
 _ABOUT = re.compile(r"notes?|read ?me|info|about|code ?book|legend|key|(data )?dictionary|metadata", re.IGNORECASE)
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+[0-9]+):[A-Z]+([0-9]+)"')
@@ -39,19 +40,20 @@ class _Sheet:
     merges: Callable[[], list[_Merge]]
 
 
-def read_workbook(file: Path, sheet: str | None, header: int | None, notes: list[str]) -> Cells:
+def read_workbook(file: Path, sheet: str | None, header: int | None, notes: list[Note]) -> Cells:
     """The table on the named sheet, or on the only sheet that holds one."""
     with refusing_damage("an Excel workbook"), warnings.catch_warnings(), file.open("rb") as stream:
         # openpyxl warns of styles and extensions that it drops, none of which hold data.
         warnings.filterwarnings("ignore", module="openpyxl")
-        sheets = _xlsx_sheets(stream) if zipfile.is_zipfile(file) else _xls_sheets(stream.read())
+        # By its first bytes: an .xls file holds a zipped theme, which zipfile.is_zipfile would find.
+        sheets = _xlsx_sheets(stream) if stream.peek(2).startswith(b"PK") else _xls_sheets(stream.read())
         if sheet is not None and sheet not in sheets:
             raise unknown("sheet", sheet, sheets)
         chosen = sheets[_only_table(sheets, notes) if sheet is None else sheet]
         return find_table(_numbered(chosen.rows(), chosen.merges()), header, notes)
 
 
-def _only_table(sheets: dict[str, _Sheet], notes: list[str]) -> str:
+def _only_table(sheets: dict[str, _Sheet], notes: list[Note]) -> str:
     if len(sheets) == 1:
         return next(iter(sheets))
     tables = [
@@ -62,7 +64,7 @@ def _only_table(sheets: dict[str, _Sheet], notes: list[str]) -> str:
     tables = [name for name in tables if not _ABOUT.fullmatch(name)] or tables
     if len(tables) != 1:
         raise InputError(f"It has the sheets {listing(tables or sheets, 20)}. Name the one to read in sheet=.")
-    notes.append(f"Read the sheet {tables[0]!r}, and not {listing(name for name in sheets if name != tables[0])}.")
+    notes.append(Note("sheet", sheet=tables[0], others=[name for name in sheets if name != tables[0]]))
     return tables[0]
 
 
