@@ -15,6 +15,10 @@ class InputError(ValueError):
     """
 
 
+class UnanswerableError(InputError):
+    """A sound question that this model cannot answer. A report gives the reason in place of the number."""
+
+
 class FitWarning(UserWarning):
     """A result that should not be trusted as it stands. The message says what to do.
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.errors import InputError
+from bayes_ordinal.errors import UnanswerableError
 from bayes_ordinal.spec.levels import is_numeric
 from bayes_ordinal.spec.partitions import codes_of, varies_within
 from bayes_ordinal.spec.spec import Spec
@@ -86,7 +86,7 @@ def _is_product(data: pd.DataFrame, derived: Derived) -> bool:
     return bool(abs(factors[0] * factors[-1] - values).max() <= 0.01 * values.std())
 
 
-def _refusal(spec: Spec, derived: Derived) -> InputError:
+def _refusal(spec: Spec, derived: Derived) -> UnanswerableError:
     old, (a, *others) = quoted(derived.column), map(quoted, derived.arguments)
     b, is_product = others[0] if others else a, _is_product(spec.data, derived)
     what = f"the product {a} * {b}" if is_product else f"a function of {' and '.join([a, *others])}"
@@ -99,7 +99,7 @@ def _refusal(spec: Spec, derived: Derived) -> InputError:
         mend = f"Compute it in the formula, in place of {old}: as {a} * {b}, say, or I({a} / {b})."
     else:
         mend = f"Compute it in the formula, in place of {old}: as I(({a} - 50)**2), say, log({a}) or I({a} > 50)."
-    return InputError(
+    return UnanswerableError(
         f"The column {derived.column!r} is {what}, but the model does not know it: moving one of them alone would give "
         f"a wrong effect. {mend}"
     )

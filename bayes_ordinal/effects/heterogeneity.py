@@ -50,7 +50,8 @@ def group_effects(result: Result, *, prob: float = 0.95) -> Table:
     caption = [
         f"Each group's own effect on the {spec.link.name} scale, against a group with u = 0; "
         f"positive means higher {spec.outcome}.",
-        f"{uncertainty(result, prob)}. {setting(spec)}",
+        f"{uncertainty(result, prob)}.",
+        setting(spec),
     ]
     notes = ["Effects are shrunk towards 0, the more so for groups with few ratings.", *warnings_of(result)]
     return Table(pd.concat(parts, ignore_index=True)).captioned(
@@ -137,7 +138,7 @@ def heterogeneity(result: Result, *, at: Mapping[str, Any] | None = None, prob: 
         *["The intervals come from the sd's profile interval."] * bool(profiled),
     ]
     errors = uncertainty(result, prob, ratios=spec.link.name == "logit")
-    caption = ["Spread between groups, on the latent scale.", f"{errors}. {setting(spec)}"]
+    caption = ["Spread between groups, on the latent scale.", f"{errors}.", setting(spec)]
     return Table(pd.concat(parts, ignore_index=True)).captioned(
         caption, notes + warnings_of(result), target="conditional", scale="latent", link=spec.link.name,
         engine=result.engine, prob=prob,

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from bayes_ordinal.effects.targets import Target
-from bayes_ordinal.errors import InputError, listing
+from bayes_ordinal.errors import UnanswerableError, listing
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import quoted
 
@@ -29,13 +29,13 @@ def refuse_history(spec: Spec, target: Target, named: Collection[str]) -> None:
     if target.name == "conditional":
         return
     if study.absorbing:
-        raise InputError(
+        raise UnanswerableError(
             f"No subject leaves {listing(study.absorbing)} once there: it is an absorbing level, as death is. This "
             f"model lets anyone leave it, so its population shares would be wrong. {_transition_model(spec)}, with "
             "that level carried forward. If subjects can leave it, say so with absorbing=[]."
         )
     if averaged := [name for name in study.lagged if name not in named]:
-        raise InputError(
+        raise UnanswerableError(
             f"The predictor {averaged[0]!r} holds an earlier rating, so the model describes one step from the previous "
             f"rating, and not the population's shares at a visit. {_transition_model(spec)}. For one step's "
             f"probabilities, give by={averaged[0]!r}."
