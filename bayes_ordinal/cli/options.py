@@ -20,6 +20,20 @@ def comma_list(context: click.Context, option: click.Parameter, text: str | None
     return items
 
 
+def _visits(context: click.Context, option: click.Parameter, text: str | None) -> list | None:
+    """Numbers if all are numbers, and else labels."""
+    items = comma_list(context, option, text)
+    try:
+        return None if items is None else [float(item) for item in items]
+    except ValueError:
+        return items
+
+
+def _absorbing(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
+    """An empty text says that there are none. The word "none" is too often a level."""
+    return [] if text == "" else comma_list(context, option, text)
+
+
 def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str] | None:
     if not all("=" in text for text in texts):
         raise click.BadParameter(f"write {option.metavar}.")
@@ -46,7 +60,12 @@ analysis_options = _together(
     click.option(
         "--prior", "priors", metavar="TERM=PRIOR", multiple=True, callback=_pairs, help='Such as "age=normal(0, 0.1)".'
     ),
+    click.option("--subject", metavar="COLUMN", help="The column of those who are followed."),
     click.option("--time", metavar="COLUMN", help="The visit column."),
+    click.option("--schedule", metavar="FIRST,...,LAST", callback=_visits, help="The planned visits, in order."),
+    click.option(
+        "--absorbing", metavar="LEVEL,...", callback=_absorbing, help='Levels that nobody leaves, or "" for none.'
+    ),
     click.option("--weights", metavar="COLUMN", help="How often each row repeats."),
     click.option("--group-weights", metavar="COLUMN", help="How often each whole group repeats."),
     click.option("--nominal", metavar="FORMULA", help='Terms with a coefficient per cut, such as "~ treatment".'),
@@ -67,10 +86,10 @@ analysis_options = _together(
 )
 output_options = _together(
     click.option("--contrast", "contrasts", metavar="COLUMN", multiple=True, callback=_contrasts,
-                 help="A predictor whose effect is wanted. By default, the first four but time."),
+                 help="A predictor whose effect is wanted. By default, all."),
     click.option("--title", help="The report's title."),
     click.option("--out", type=PATH, metavar="FILE.html", help="Write the report."),
-    click.option("--ids", is_flag=True, help="List the patients' own effects in the report, by id."),
+    click.option("--ids", is_flag=True, help="List each group's own effect in the report, by id."),
     click.option("--csv", "csv_folder", type=PATH, metavar="FOLDER", help="Write each table as a CSV file."),
     click.option("--json", "json_file", type=PATH, metavar="FILE", help="Write all tables as one JSON file."),
 )  # fmt: skip

@@ -12,10 +12,12 @@ from bayes_ordinal.cli.terminal import section, status
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.files.export import as_csv, as_json, is_exported
 from bayes_ordinal.results.atomic import writable, write_whole
+from bayes_ordinal.results.table import Table
 from bayes_ordinal.spec.spec import Spec
 
 if TYPE_CHECKING:
-    from bayes_ordinal.present.findings import Contrasts, Findings
+    from bayes_ordinal.present.findings import Findings
+    from bayes_ordinal.present.questions import Contrasts
 
 _TABLE_FILE = re.compile(
     r"((contrast-\d+|probabilities)-(conditional|population|group)|summary|heterogeneity|engines|checks)\.csv"
@@ -67,7 +69,7 @@ class Outputs:
             raise InputError("--ids adds to the report. Name one with --out.")
 
     def check_questions(self, spec: Spec, contrasts: "Contrasts", engine: str) -> None:
-        from bayes_ordinal.present.findings import requests
+        from bayes_ordinal.present.questions import requests
 
         requests(spec, contrasts)
         if self.ids and (engine == "gee" or not spec.groupings):
@@ -110,9 +112,20 @@ class Outputs:
             self._say(f"Wrote {path}")
 
 
+def _with_new_notes(table: Table, said: set[str]) -> Table:
+    """Without the notes that an earlier table has given. Remarks on its own numbers stay with it."""
+    repeated = said.difference(table.attrs["remarks"])
+    shown = Table(table).captioned(table.attrs["caption"], [n for n in table.attrs["notes"] if n not in repeated])
+    said.update(table.attrs["notes"])
+    return shown
+
+
 def _show(findings: "Findings") -> None:
     section("SUMMARY", findings.summary)
-    tables = [table for effect in findings.effects for table in effect.tables.values()]
-    section("EFFECTS", *tables, *findings.omitted)
+    said = {*findings.summary.attrs["caption"], *findings.summary.attrs["notes"]}
+    section(
+        "EFFECTS", *(_with_new_notes(table, said) for effect in findings.effects for table in effect.tables.values())
+    )
     section("CHECKS", findings.checks)
-    section("IN PLAIN WORDS", *(" ".join(effect.headline) for effect in findings.effects if effect.headline))
+    paragraphs = [" ".join([*headline.sentences, *headline.notes]) for headline in findings.headlines()]
+    section("IN PLAIN WORDS", *findings.omitted, *paragraphs, *findings.adjustments)

@@ -13,9 +13,10 @@ from bayes_ordinal.effects.cells import Cells, Rows, find_cells, names_in, state
 from bayes_ordinal.effects.curves import finite
 from bayes_ordinal.effects.derived import refuse_derived
 from bayes_ordinal.effects.interactions import interaction_notes, split_by_time
+from bayes_ordinal.effects.predictors import given_values
 from bayes_ordinal.effects.probabilities import Cumulative
-from bayes_ordinal.effects.scales import Measure, choose_measure
-from bayes_ordinal.effects.targets import Target, choose_target, target_words
+from bayes_ordinal.effects.scales import Measure, at_cuts, choose_measure, cut_places
+from bayes_ordinal.effects.targets import Target, choose_target
 from bayes_ordinal.effects.tidy import beyond_the_data, key_columns, tidy
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.results.delta import DeltaResult
@@ -29,7 +30,7 @@ from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.terms import Uses
 
 
-def two_codes(spec: Spec, variable: str) -> list | None:
+def _two_codes(spec: Spec, variable: str) -> list | None:
     """The lower and the higher value of a numeric predictor that holds just two, as an arm often does."""
     if variable in spec.encoder.factors or len(held := spec.data[variable].unique()) != 2:
         return None
@@ -52,7 +53,7 @@ def _conditions(spec: Spec, variable: Any, values: Any) -> list | None:
     if variable == spec.study.occasion and len(timed) > 1:
         return spec.study.visits
     # Adding 1 to each row's own code would move half of them to an arm that does not exist.
-    codes = two_codes(spec, variable)
+    codes = _two_codes(spec, variable)
     return codes if codes and codes[1] - codes[0] == 1 else None
 
 
@@ -79,8 +80,10 @@ class Question:
         notes = list(self.remarks)
         if self.conditions is not None:
             notes += beyond_the_data(self.result.spec, self.conditions)
-        elif codes := two_codes(self.result.spec, self.variable):
-            notes.append(f"This is one unit of {self.variable}. To compare its two values, give values={tuple(codes)}.")
+        elif (given := given_values(self.result.spec, self.variable)) and (np.diff(given) != 1).any():
+            notes.append(
+                f"This is one unit of {self.variable}. To compare values that occur, give values={tuple(given)}."
+            )
         return notes
 
     def _moved(self, rows: Rows) -> Iterator[Rows]:
@@ -95,17 +98,35 @@ class Question:
                 frame[name] = value
             yield rows._replace(frame=frame)
 
-    def values(self) -> Iterator[np.ndarray]:
-        """For each chunk of cells: set x cell x contrast x cut or category."""
+    def scores(self) -> Iterator[list[np.ndarray]]:
+        """For each chunk of cells, and under each condition: set x cell x cut or category."""
         averager, measure = Averager.of(self.result, self.target), self.measure
         for rows in self.cells.chunks(averager.cells_at_once // len(self.axes["contrast"])):
             with np.errstate(all="ignore"):
-                old, *new = (measure.score(averager.mean(measure.curve, moved)) for moved in self._moved(rows))
-                values = np.stack([measure.compare(scores, old) for scores in new], axis=2)
+                scores = [measure.score(averager.mean(measure.curve, moved)) for moved in self._moved(rows)]
+            yield scores
+
+    def values(self) -> Iterator[np.ndarray]:
+        """For each chunk of cells: set x cell x contrast x cut or category."""
+        for old, *new in self.scores():
+            with np.errstate(all="ignore"):
+                values = np.stack([self.measure.compare(scores, old) for scores in new], axis=2)
             yield values
 
 
-def _ask(
+def _side(scale: Any, cumulative: Cumulative, cut: Any) -> Cumulative:
+    """A difference or ratio at a cut is of the higher ratings, as an odds ratio is, unless the lower are asked for."""
+    if cut is not None and cumulative is False and scale in ("difference", "ratio"):
+        return "above"
+    return cumulative
+
+
+def measure_of(result: Result, target: Target, scale: Any, cumulative: Cumulative, cut: Any) -> Measure:
+    measure = choose_measure(result.spec, target, scale, _side(scale, cumulative, cut))
+    return measure if cut is None else at_cuts(measure, cut_places(result.spec, cut, result.model.spec))
+
+
+def ask(
     result: Result, target: Target, variable: str, newdata: Any, values: Any, by: Any, at: Any, measure: Measure
 ) -> Question:
     spec, names, stated = result.spec, names_in(by), stated_in(at)
@@ -133,6 +154,7 @@ def contrast(
     by: str | Sequence[str] | None = None,
     at: Mapping[str, Any] | None = None,
     cumulative: Cumulative = False,
+    cut: str | Sequence[str] | None = None,
     margin: float | None = None,
     prob: float = 0.95,
 ) -> Table:
@@ -148,6 +170,8 @@ def contrast(
     :param values: ``(from, to)``. By default a number moves one unit up: from the lower code to the higher if it
         holds just two, such as 0 and 1 or 1 and 2, and else from each row's own value.
     :param cumulative: for a difference or ratio, True compares P(Y <= k), and ``"above"`` compares P(Y > k).
+    :param cut: keep only this cut, such as ``"mild|moderate"``, or a list of cuts. A difference or ratio there
+        compares P(Y > k), unless `cumulative` is True.
     :param margin: the value to test against, on the contrast's scale. By default it is that of no effect.
 
     >>> result = bo.wald(bo.Model("rating ~ temp + contact + (1 | judge)", bo.datasets.load("wine")))
@@ -155,14 +179,14 @@ def contrast(
     [21.4, 21.4, 21.4, 21.4]
     """
     chosen = choose_target(result, "contrast", target, u)
-    measure, _ = choose_measure(result.spec, chosen, scale, cumulative), tails(prob)
+    measure, _ = measure_of(result, chosen, scale, cumulative, cut), tails(prob)
     null = finite(measure.null if margin is None else margin, "margin=")
     low, high = {"log": (0, np.inf), "logit": (0, 1), "identity": (-np.inf, np.inf)}[measure.interval]
     if null.ndim or not low < null < high:
         raise InputError(
             f"margin= is one number on the {scale} scale, where {measure.null} is no effect; got {margin}."
         )
-    question, parts = _ask(result, chosen, variable, newdata, values, by, at, measure), []
+    question, parts = ask(result, chosen, variable, newdata, values, by, at, measure), []
     for effect in question.values():
         if isinstance(result, DeltaResult):
             test = {"p": result.p_value(effect, measure.interval, float(null))}
@@ -170,14 +194,16 @@ def contrast(
             test = {"prob_above": np.where(np.isnan(effect).any(axis=0), np.nan, (effect > null).mean(axis=0))}
         parts.append(result.summarise(effect, measure.interval, prob)._asdict() | test)
     tested = "p is two-sided, against" if "p" in parts[0] else "prob_above is the posterior probability of more than"
-    order = "Rows are compared like with like, and then averaged." if chosen.name == "conditional" else ""
-    if not order or scale == "superiority":
-        order = "Probabilities are averaged over each cell's rows, and then compared."
+    legend = [f"{tested} {null:g}."]
+    if chosen.name == "conditional" and scale != "superiority":
+        legend.append("Rows are compared like with like, and then averaged.")
+    else:
+        legend.append("Probabilities are averaged over each cell's rows, and then compared.")
+    definitions = [measure.definition] if measure.definition else []
     return tidy(
-        result, chosen, question.cells, question.axes, parts, prob=prob,
-        notes=[f"{order} {tested} {null:g}.", *question.notes],
-        title=f"{measure.words} for {variable}, {target_words(result, chosen)}.", scale=scale, variable=variable,
-        cumulative=cumulative, null=measure.null, margin=float(null),
+        result, chosen, question.cells, question.axes, parts, prob=prob, quantity=f"{measure.words} for {variable}",
+        legend=legend, remarks=[*definitions, *question.notes], scale=scale, variable=variable,
+        cumulative=_side(scale, cumulative, cut), null=measure.null, margin=float(null),
         values=None if question.conditions is None else question.conditions[variable].tolist(),
     )  # fmt: skip
 
@@ -194,6 +220,7 @@ def contrast_draws(
     by: str | Sequence[str] | None = None,
     at: Mapping[str, Any] | None = None,
     cumulative: Cumulative = False,
+    cut: str | Sequence[str] | None = None,
 ) -> xr.DataArray:
     """The posterior draws behind `contrast`, by `chain`, `draw` and `row` of its table.
 
@@ -204,8 +231,8 @@ def contrast_draws(
     chosen = choose_target(fit, "contrast_draws", target, u)
     if not isinstance(fit, Fit):
         raise InputError(f"A {fit.engine} result has no draws. Use bo.contrast, or sample with model.fit().")
-    measure, (chains, draws, _) = choose_measure(fit.spec, chosen, scale, cumulative), fit.draws.shape
-    question = _ask(fit, chosen, variable, newdata, values, by, at, measure)
+    measure, (chains, draws, _) = measure_of(fit, chosen, scale, cumulative, cut), fit.draws.shape
+    question = ask(fit, chosen, variable, newdata, values, by, at, measure)
     keys = key_columns(question.cells, question.axes, ["chain", "draw", "row"])
     limits.at_most(chains * draws * len(keys["contrast"]), limits.SAMPLED_VALUES, "values", "Ask for fewer cells.")
     effect = np.concatenate(list(question.values()), axis=1)[:, question.cells.places]

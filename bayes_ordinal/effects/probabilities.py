@@ -9,7 +9,7 @@ import numpy as np
 from bayes_ordinal.effects.averaging import Averager
 from bayes_ordinal.effects.cells import find_cells
 from bayes_ordinal.effects.curves import categories, sides
-from bayes_ordinal.effects.targets import choose_target, target_words
+from bayes_ordinal.effects.targets import choose_target
 from bayes_ordinal.effects.tidy import tidy
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.results.result import Result, tails
@@ -72,7 +72,7 @@ def probabilities(
         result.summarise(event.of(averager.mean(curve, rows)), "logit", prob)._asdict()
         for rows in cells.chunks(averager.cells_at_once)
     ]
-    title = f"Probabilities {event.words}, {target_words(result, chosen)}."
     return tidy(
-        result, chosen, cells, event.axis, parts, title=title, prob=prob, scale="probability", cumulative=cumulative
-    )
+        result, chosen, cells, event.axis, parts, quantity=f"Probabilities {event.words}", prob=prob,
+        scale="probability", cumulative=cumulative,
+    )  # fmt: skip

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_ordinal.core.links import Link, link_named
 from bayes_ordinal.effects.averaging import Curve
@@ -14,6 +15,7 @@ from bayes_ordinal.effects.probabilities import choose_event
 from bayes_ordinal.effects.targets import Target
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.results.result import Scale
+from bayes_ordinal.spec.levels import match_levels
 from bayes_ordinal.spec.spec import Spec
 
 SCALES = ("odds_ratio", "link", "difference", "ratio", "superiority")
@@ -30,6 +32,29 @@ class Measure:
     curve: Curve
     score: Callable[[np.ndarray], np.ndarray]
     compare: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    definition: str = ""
+
+
+def cut_places(spec: Spec, cut: Any, declared: Spec | None = None) -> list[int]:
+    """The places of one cut's label, or of several. `declared` still has any empty levels that the fit left out."""
+    labels = list(cut) if pd.api.types.is_list_like(cut) else [cut]
+    declared, places = declared or spec, set()
+    for label in labels or [cut]:
+        if (place := match_levels([label], spec.layout.cuts)[0]) < 0:
+            if (stated := match_levels([label], declared.layout.cuts)[0]) < 0:
+                raise unknown("cut", label, declared.layout.cuts)
+            place = sum(level in spec.levels for level in declared.levels[: stated + 1]) - 1
+        if not 0 <= place < len(spec.layout.cuts):
+            raise InputError(f"All ratings lie on one side of the cut {label!r}. Choose another, or use model.fit().")
+        places.add(int(place))
+    return sorted(places)
+
+
+def at_cuts(measure: Measure, places: list[int]) -> Measure:
+    if "cut" not in measure.axis:
+        raise InputError("scale='superiority' is one number for the whole scale. Leave cut= out.")
+    axis = {"cut": [measure.axis["cut"][place] for place in places]}
+    return replace(measure, axis=axis, score=lambda means: measure.score(means)[..., places])
 
 
 def _log_odds(both: np.ndarray) -> np.ndarray:
@@ -59,12 +84,12 @@ def choose_measure(spec: Spec, target: Target, scale: Any, cumulative: Any) -> M
     if scale == "superiority":
         if cumulative:
             raise InputError("scale='superiority' is one number for the whole scale. Leave cumulative= out.")
-        words = f"Superiority (the chance of a higher {spec.outcome} than an independent rating, ties counting half)"
-        return Measure(words, {}, "logit", 0.5, both, categories, _superiority)
+        meaning = f"Superiority is the chance of a higher {spec.outcome} than an independent rating; ties count half."
+        return Measure("Superiority", {}, "logit", 0.5, both, categories, _superiority, meaning)
     if scale == "ratio":
         measure = Measure(f"Ratios of {event.words}", event.axis, "log", 1, both, lambda x: np.log(event.of(x)), _ratio)
     elif scale == "odds_ratio":
-        measure = Measure(f"Odds ratios of higher {spec.outcome}, at each cut,", cut, "log", 1, both, _log_odds, _ratio)
+        measure = Measure(f"Odds ratios of higher {spec.outcome}", cut, "log", 1, both, _log_odds, _ratio)
     else:
         words = f"Shifts towards higher {spec.outcome} on the {link.name} scale"
         measure = Measure(words, cut, "identity", 0, both, partial(_latent, link), np.subtract)

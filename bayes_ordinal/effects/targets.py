@@ -79,7 +79,7 @@ def choose_target(result: Any, function: str, name: Any, u: Any) -> Target:
     if name is None:
         raise InputError(
             f"{function} needs target=, because the answers differ. target='population' averages over the group "
-            "effects: the share of all patients. target='conditional' is for a patient whose effect is u (0 by "
+            "effects: the share of everyone. target='conditional' is for a group whose effect is u (0 by "
             "default), which is not a population average. target='group' uses each fitted group's own effect."
         )
     if not isinstance(name, str) or name not in TARGETS:
@@ -100,9 +100,11 @@ def target_words(result: Result, target: Target) -> str:
     if not groupings:
         return "population-averaged" if target.name == "population" else "conditional on the predictors"
     if target.name == "population":
-        return f"population-averaged over the distribution of the {names} effects"
+        return f"population-averaged over {names} effects"
     if target.name == "group":
-        return f"for the groups in the data, conditional on their own {names} effects"
+        return f"conditional on the fitted groups' own {names} effects"
+    if sum(map(len, target.u)) > 1 and not any(values.any() for values in target.u):
+        return f"conditional on {names} effects u = 0, not population-averaged"
     stated = [
         f"{group.name} {'effect' if effect == 'Intercept' else f'slope of {effect}'} u = {value:g}"
         for group, values in zip(groupings, target.u, strict=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_ordinal.effects.cells import Cells
 from bayes_ordinal.effects.history import history_notes
-from bayes_ordinal.effects.targets import Target
+from bayes_ordinal.effects.targets import Target, target_words
 from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.gee_fit import DROPOUT, GeeFit
 from bayes_ordinal.results.result import Result
@@ -19,19 +19,26 @@ from bayes_ordinal.spec.statement import setting
 BLANK = "A blank is a number that the data do not bound, or a ratio of probabilities that round to 0."
 
 
-def uncertainty(result: Result, prob: float, *, ratios: bool = False) -> str:
+def uncertainty(result: Result, prob: float, *, ratios: bool = False, sds: bool = True) -> str:
     if isinstance(result, DeltaResult):
-        robust = "robust " * isinstance(result, GeeFit)
-        return f"{result.engine} estimates with {prob * 100:g}% {robust}confidence intervals by the delta method"
-    return f"Posterior means{' (geometric for ratios)' * ratios}, sds and {prob * 100:g}% credible intervals"
+        kind = "robust confidence" if isinstance(result, GeeFit) else "confidence"
+        return f"{result.engine} estimates with {prob * 100:g}% {kind} intervals by the delta method"
+    means = "Posterior means (geometric for ratios)" if ratios else "Posterior means"
+    return f"{means}{', sds' if sds else ''} and {prob * 100:g}% credible intervals"
+
+
+def cautions_of(result: Result) -> list[str]:
+    """What a reader of any table must know of the fit, beside its problems."""
+    cautions = []
+    if left_out := [str(level) for level in result.model.levels if level not in result.spec.levels]:
+        cautions.append(f"No row has the level {', '.join(left_out)}, so only the observed levels are shown.")
+    if isinstance(result, GeeFit) and result.incomplete:
+        cautions.append(DROPOUT)
+    return cautions
 
 
 def warnings_of(result: Result) -> list[str]:
-    """What a reader of any table must know of the fit."""
-    left_out = [str(level) for level in result.model.levels if level not in result.spec.levels]
-    empty = [f"No row has the level {', '.join(left_out)}, so only the observed levels are shown."] * bool(left_out)
-    dropout = [DROPOUT] * (isinstance(result, GeeFit) and result.incomplete)
-    return empty + dropout + [f"Warning: {problem}" for problem in result.problems]
+    return cautions_of(result) + [f"Warning: {problem}" for problem in result.problems]
 
 
 def beyond_the_data(spec: Spec, values: pd.DataFrame) -> list[str]:
@@ -66,6 +73,23 @@ def key_columns(cells: Cells, axes: Mapping[str, Sequence], taken: Sequence[str]
     return columns
 
 
+def population_words(cells: Cells) -> str:
+    """Whom the cells average over."""
+    words = cells.population.name
+    if cells.labels.index.name:
+        words = "each row of newdata by itself"
+    elif split := [name for name in cells.labels if name not in cells.stated]:
+        words += f", split by {' and '.join(split)}"
+    if cells.stated:
+        words += f", with {' and '.join(cells.stated)} set for everyone"
+    return words
+
+
+def remarks_on(spec: Spec, cells: Cells) -> list[str]:
+    """What limits the meaning of any number for these cells."""
+    return [*beyond_the_data(spec, cells.labels), *cells.population.notes, *history_notes(spec)]
+
+
 def tidy(
     result: Result,
     target: Target,
@@ -73,27 +97,26 @@ def tidy(
     axes: Mapping[str, Sequence],
     parts: Sequence[Mapping[str, np.ndarray]],
     *,
-    title: str,
+    quantity: str,
     prob: float,
-    notes: Sequence[str] = (),
+    legend: Sequence[str] = (),
+    remarks: Sequence[str] = (),
     **facts: Any,
 ) -> Table:
-    """`parts` has the numbers of each chunk of cells, by cell and then by the axes."""
+    """`parts` has the numbers of each chunk of cells, by cell and then by the axes.
+
+    `legend` explains the columns, and `remarks` limit what the numbers mean. The pieces of the caption and the notes
+    stay in `attrs` under their own names, for the report and the plots.
+    """
     numbers = {name: np.concatenate([part[name] for part in parts])[cells.places].ravel() for name in parts[0]}
-    keys, population = key_columns(cells, axes, list(numbers)), cells.population.name
-    shown = [name for name in keys if name not in axes]
-    split = [name for name in cells.labels if name not in cells.stated]
-    if cells.labels.index.name:
-        population = "each row of newdata by itself"
-    elif split:
-        population += f", split by {' and '.join(split)}"
-    if cells.stated:
-        population += f", with {' and '.join(cells.stated)} set for everyone"
-    notes = [*notes, *beyond_the_data(result.spec, cells.labels), *cells.population.notes, *history_notes(result.spec)]
-    notes += [BLANK] * bool(np.isnan(numbers["estimate"]).any())
+    keys, population = key_columns(cells, axes, list(numbers)), population_words(cells)
+    remarks, whose = [*remarks, *remarks_on(result.spec, cells)], target_words(result, target)
+    blanks = [BLANK] if np.isnan(numbers["estimate"]).any() else []
     errors = uncertainty(result, prob, ratios=facts["scale"] in ("odds_ratio", "ratio"))
-    caption = [title, f"Reference population: {population}.", f"{errors}. {setting(result.spec)}"]
     return Table(keys | numbers).captioned(
-        caption, notes + warnings_of(result), target=target.name, link=result.spec.link.name, engine=result.engine,
-        prob=prob, population=population, cells=shown, **facts,
+        [f"{quantity}, {whose}.", f"Reference population: {population}."],
+        [*remarks, *blanks, " ".join([f"{errors}.", *legend]), setting(result.spec), *warnings_of(result)],
+        target=target.name, link=result.spec.link.name, engine=result.engine, prob=prob, population=population,
+        cells=[name for name in keys if name not in axes], quantity=quantity, target_words=whose, remarks=remarks,
+        **facts,
     )  # fmt: skip

@@ -50,11 +50,11 @@ WIDE = {"columns": _either(NAMES, _table_of(VALUE, "a table such as { pain0 = 0,
     ("outcome", "time", "row_id"), TEXT
 )
 CONTRAST = {
-    **dict.fromkeys(("variable", "target", "scale"), TEXT),
+    **dict.fromkeys(("variable", "target", "scale", "cut"), TEXT),
     "values": VALUES,
     "at": _table_of(_either(VALUE, VALUES), 'a table such as { visit = "week 4" }'),
     "by": _either(NAMES, TEXT),
-    "cumulative": SWITCH,
+    "cumulative": _either(SWITCH, Kind('"above"', lambda value: value == "above")),
     "u": NUMBER,
     "margin": NUMBER,
 }

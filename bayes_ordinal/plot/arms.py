@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
-from bayes_ordinal.effects.cells import stated_in
+from bayes_ordinal.effects.cells import names_in, stated_in
 from bayes_ordinal.effects.probabilities import Cumulative
 from bayes_ordinal.effects.probabilities import probabilities as probability_table
 from bayes_ordinal.effects.targets import choose_target
 from bayes_ordinal.effects.tidy import uncertainty, warnings_of
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.plot import style
-from bayes_ordinal.plot.axis import MOST_ARMS, default_columns, place, settings
+from bayes_ordinal.plot.axis import MOST_ARMS, default_columns, is_off_schedule, is_ordered, place, settings
 from bayes_ordinal.results.result import Result
-from bayes_ordinal.spec.levels import is_numeric
 
 _MOST_POSITIONS = 100
 
@@ -35,8 +34,12 @@ class Cells(NamedTuple):
 
 def _table(result: Result, function: str, newdata: Any, by: Any, at: Any, **options: Any) -> pd.DataFrame:
     choose_target(result, function, options["target"], options["u"])
+    study, at = result.spec.study, stated_in(at)
     if by is None:
-        by = [name for name in default_columns(result.spec) if name not in stated_in(at)]
+        by = [name for name in default_columns(result.spec) if name not in at]
+    # Where nobody is followed, the data's own rows are the population, and by= would give a point for every day.
+    if newdata is None and study.time in names_in(by) and not study.is_followed and is_off_schedule(result.spec):
+        at = {study.time: study.visits} | at
     return probability_table(result, newdata, by=by, at=at, **options)
 
 
@@ -54,8 +57,8 @@ def _cells(result: Result, table: pd.DataFrame) -> Cells:
             f"{len(positions):,}. Name fewer columns in by=, or list a few values in at=."
         )
     fixed = {name: table[name].iloc[0] for name in table.attrs["cells"] if name not in varying}
-    meaning, population, *_ = table.attrs["caption"]
-    heading = [meaning, population + f" At {settings(fixed)}." * bool(fixed), *warnings_of(result)]
+    held = [f"At {settings(fixed)}."] if fixed else []
+    heading = [*table.attrs["caption"], *held, *table.attrs["remarks"], *warnings_of(result)]
     return Cells(across, arms, position, list(positions), arm, list(arm_labels), heading)
 
 
@@ -72,8 +75,8 @@ def probabilities(
 ) -> style.Figure:
     """`bo.probabilities` as a picture: a panel for each category or cut, with intervals by arm and visit.
 
-    The time column runs along x, or else the last column of `by` and `at`. By default, `by` is the first
-    predictor that is a factor or has two values, and the time.
+    The time column runs along x, or else the last column of `by` and `at`. By default, `by` is the
+    predictor that looks most like an arm, and the time.
 
     >>> result = bo.wald(bo.Model("pain ~ treatment + visit + (1 | patient)", bo.datasets.load("pain")))
     >>> figure = bo.plot.probabilities(result, by=["treatment", "visit"], target="population")
@@ -89,6 +92,7 @@ def probabilities(
     wording = "above {}" if cumulative == "above" else "{} or lower" if cumulative else "{}"
     columns = 5 if len(names) in (5, 10) or len(names) > 16 else 4
     figure, grid = style.panels(len(names), columns=columns, size=(2.3, 2.2), sharex=True, sharey=True)
+    joined = is_ordered(spec, cells.across)
     looks = list(zip(style.arm_colours(count), style.arm_markers(count), strict=True))
     for index, axes in enumerate(grid):
         x, lines = place(axes, cells.positions), []
@@ -97,8 +101,6 @@ def probabilities(
             rows = np.flatnonzero((panel == index) & (cells.arm == arm))
             rows = rows[np.argsort(cells.position[rows])]
             part, where = table.iloc[rows], x[cells.position[rows]] + nudges[arm]
-            # A line would claim an order that a factor other than time need not have.
-            joined = cells.across == spec.study.occasion or is_numeric(pd.Series(cells.positions))
             axes.vlines(where, part["lower"], part["upper"], color=colour, linewidth=1.2)
             lines += axes.plot(where, part["estimate"], color=colour, marker=marker, ms=4.5, ls="-" if joined else "")
         level = spec.levels[index]
@@ -112,7 +114,7 @@ def probabilities(
     figure.supylabel("probability", fontsize=10)
     if cells.arms:
         style.legend(figure, lines, cells.arm_labels, ", ".join(cells.arms))
-    style.title(figure, *cells.heading, uncertainty(result, prob).replace(", sds", "") + ".")
+    style.title(figure, *cells.heading, f"{uncertainty(result, prob, sds=False)}.")
     return figure
 
 

@@ -10,19 +10,29 @@ from bayes_ordinal.checks.replicates import generator, rows_of_ratings, with_own
 from bayes_ordinal.effects.targets import require_group_effects
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.plot import style
+from bayes_ordinal.plot.axis import binning_notes, is_ordered
 from bayes_ordinal.plot.shares import level_panels
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.simulation.unweighted import unweighted
 from bayes_ordinal.spec.design import Grouping
-from bayes_ordinal.spec.levels import as_factor, match_levels
+from bayes_ordinal.spec.levels import match_levels
 from bayes_ordinal.spec.predictor import cuts, group_shift
+from bayes_ordinal.spec.spec import Spec
 
 _SETS = 200
 _PATIENTS = 12
 _MOST_RATINGS = 30
 _MOST_POINTS = 200
+
+
+def subject_term(spec: Spec) -> int:
+    """The place of the subjects' group term, or else that of the largest."""
+    subjects = spec.study.subjects
+    if subjects is not None and subjects.grouping is not None:
+        return subjects.grouping
+    return spec.unit or 0
 
 
 def _patients(result: Result, function: str) -> Grouping:
@@ -40,9 +50,10 @@ def trajectories(result: Result, ids: Sequence | None = None, *, seed: int = 0) 
     >>> len(bo.plot.trajectories(result).axes)
     12
     """
-    group, rng = _patients(result, "bo.plot.trajectories"), generator(seed)
+    _patients(result, "bo.plot.trajectories")
     spec, long = result.spec, unweighted(result.spec)
-    place, levels = spec.unit or 0, len(spec.levels)
+    place, levels, study = subject_term(spec), len(spec.levels), spec.study
+    group, rng = spec.groupings[place], generator(seed)
     if ids is None:
         chosen = rng.permutation(len(group.labels))[:_PATIENTS]
     else:
@@ -54,29 +65,33 @@ def trajectories(result: Result, ids: Sequence | None = None, *, seed: int = 0) 
     figure, grid = level_panels(len(chosen), spec.levels, 4, sharex=True)
     parameters, effects = with_own_effects(result, _SETS, rng)
     first = np.unique(rows_of_ratings(spec), return_index=True)[1]  # each row's first rating
-    visits = None if spec.time is None else as_factor(spec.data[spec.time])
-    named_visits = visits is not None and len(visits.categories) <= _MOST_RATINGS and not visits.isna().any()
+    times = np.zeros(len(spec.y)) if study.schedule is None else study.schedule.times[study.rows]
+    visits = None
+    if study.schedule is not None and study.schedule.is_planned and len(study.visits) <= _MOST_RATINGS:
+        visits = None if np.isnan(times).any() else study.schedule.nearest(times)
+    line = "o-" if is_ordered(spec, study.occasion) else "o"
     (blue,) = style.arm_colours(1)
     for patient, axes in zip(chosen, grid, strict=True):
         rows = np.flatnonzero(spec.codes[place] == patient)
-        rows = (rows if visits is None else rows[np.argsort(visits.codes[rows], kind="stable")])[:_MOST_RATINGS]
-        x = visits.codes[rows] if visits is not None and named_visits else np.arange(1, len(rows) + 1)
+        rows = rows[np.argsort(times[rows], kind="stable")][:_MOST_RATINGS]
+        x = np.arange(1, len(rows) + 1) if visits is None else visits[rows]
         design = long.design.take(first[rows])
         shift = group_shift(design, [code[first[rows]] for code in long.codes], effects)
         chances = np.diff(spec.link.cdf(cuts(parameters, design, shift)).mean(axis=0), prepend=0, append=1).clip(0)
         area = min(100 * min(levels, 6), (200 / (x.max() + 1)) ** 2)
         across, up = np.meshgrid(x, range(levels))
         dots = axes.scatter(across, up, s=area * chances.T, color=blue, alpha=0.35, linewidths=0)
-        lines = axes.plot(x, spec.y[rows], "o-", color=style.INK, ms=3, linewidth=1)
+        lines = axes.plot(x, spec.y[rows], line, color=style.INK, ms=3, linewidth=1)
         axes.set_title("" if ids is None else style.text(f"{group.name} {group.labels[patient]}"), fontsize=9)
-    if visits is not None and named_visits:
-        for axes in grid:
-            style.label_ticks(axes, list(visits.categories))
-        grid[0].set_xlim(-0.5, len(visits.categories) - 0.5)
-    else:
+    if visits is None:
         grid[0].locator_params(axis="x", integer=True)
-    order = "the data" if visits is None else spec.time
-    figure.supxlabel(style.text(spec.time if named_visits else f"ratings in the order of {order}", 80), fontsize=10)
+        across_words, binned = f"ratings in the order of {study.occasion or 'the data'}", []
+    else:
+        for axes in grid:
+            style.label_ticks(axes, study.visits)
+        grid[0].set_xlim(-0.5, len(study.visits) - 0.5)
+        across_words, binned = str(study.occasion), binning_notes(spec, study.timed)
+    figure.supxlabel(style.text(across_words, 80), fontsize=10)
     style.legend(figure, [*lines, dots], ["observed", "fitted probability, as area"])
     sampled = ids is None and len(group.labels) > _PATIENTS
     who = f"{len(chosen)} of {len(group.labels):,}{', chosen at random' * sampled}"
@@ -84,7 +99,7 @@ def trajectories(result: Result, ids: Sequence | None = None, *, seed: int = 0) 
         np.bincount(spec.codes[place])[chosen].max() > _MOST_RATINGS
     )
     meaning = f"The probabilities are conditional on that {group.name}'s own effect.{cut_off}"
-    style.title(figure, f"Ratings of {spec.outcome}, a panel for each {group.name} ({who})", meaning)
+    style.title(figure, f"Ratings of {spec.outcome}, a panel for each {group.name} ({who})", meaning, *binned)
     return figure
 
 

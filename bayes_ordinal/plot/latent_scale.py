@@ -46,12 +46,12 @@ def latent(
     >>> [axes.get_title(loc="left") for axes in figure.axes]
     ['treatment = control', 'treatment = treatment']
     """
-    scene = scene_of(source, "bo.plot.latent", variable, at)
     if target not in ("conditional", "population"):
         raise InputError(
-            "Choose target='conditional' for one patient's latent distribution at u, or target='population' for that "
-            f"of all patients together; got {target!r}."
+            "Choose target='conditional' for one group's latent distribution at u, or target='population' for that "
+            f"of everyone together; got {target!r}."
         )
+    scene = scene_of(source, "bo.plot.latent", variable, at, target=target)
     if not (isinstance(u, Real) and np.isfinite(u)) or (u and target == "population"):
         raise InputError(f"u= is one number, and goes with target='conditional' only; got {u!r}.")
     if isinstance(source, Result):

@@ -9,13 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from scipy import special
 
-from bayes_ordinal.effects.cells import stated_in
+from bayes_ordinal.effects.cells import stated_in, values_of
 from bayes_ordinal.effects.curves import category_probabilities
+from bayes_ordinal.effects.population import reference_population
 from bayes_ordinal.effects.probabilities import probabilities
-from bayes_ordinal.effects.targets import require_group_effects
+from bayes_ordinal.effects.targets import id_columns, require_group_effects
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.plot import style
-from bayes_ordinal.plot.axis import default_columns, free_columns, held_values, place, provenance, settings
+from bayes_ordinal.plot.axis import default_columns, free_columns, held_values, is_ordered, place, provenance, settings
+from bayes_ordinal.plot.individuals import subject_term
 from bayes_ordinal.plot.scenario import Scenario, scene_of
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
@@ -36,14 +38,18 @@ def _cut(levels: Sequence, above: Any) -> int:
     return cut
 
 
-def _draw(axes: Axes, x: np.ndarray, patients: np.ndarray, typical: np.ndarray, population: np.ndarray) -> list:
-    """Draw curves of P(Y <= k), the patients' in rows, as P(Y > k). Return a line of each kind."""
+def _draw(
+    axes: Axes, x: np.ndarray, own: np.ndarray, typical: np.ndarray, population: np.ndarray, *, joined: bool = True
+) -> list:
+    """Draw curves of P(Y <= k), each group's `own` in rows, as P(Y > k). Return a line of each kind."""
     blue, orange = style.arm_colours(2)
     faint: dict[str, Any] = {"color": style.GREY, "linewidth": 0.7, "alpha": 0.6}
-    axes.plot(x, 1 - patients.T, **faint)
+    points: dict[str, Any] = {} if joined else {"linestyle": "", "marker": "o"}
+    faint |= {} if joined else points | {"marker": "_"}
+    axes.plot(x, 1 - own.T, **faint)
     lines = [Line2D([], [], **faint)]
-    lines += axes.plot(x, 1 - typical, color=orange, linewidth=2.4, linestyle="--", zorder=3)
-    lines += axes.plot(x, 1 - population, color=blue, linewidth=2.4)
+    lines += axes.plot(x, 1 - typical, color=orange, linewidth=2.4, zorder=3, **({"linestyle": "--"} | points))
+    lines += axes.plot(x, 1 - population, color=blue, linewidth=2.4, **points)
     axes.set_ylim(-0.01, 1.01)
     return lines
 
@@ -77,37 +83,45 @@ def _from_numbers(scenario: Scenario, above: Any) -> style.Figure:
 def _from_result(result: Result, x: str | None, by: str | None, at: Mapping[str, Any], above: Any) -> style.Figure:
     require_result(result, "bo.plot.curves")
     require_group_effects(result, "curve for each group")
-    spec, unit = result.spec, result.spec.unit or 0
+    spec, unit = result.spec, subject_term(result.spec)
     group, cut, defaults = spec.groupings[unit], _cut(spec.levels, above), default_columns(spec)
     x = x or next(reversed(free_columns(spec)[:1] + defaults), None)
     if x is None:
         raise InputError("A curve needs a predictor to run along, and this model has none. Add one, such as the visit.")
     by = by or next((name for name in defaults if name != x and name not in at), None)
     values = held_values(spec, x)
-    if len(values) > _POINTS and x not in (spec.study.occasion, *spec.references):
+    if x in at:
+        values = list(dict.fromkeys(values_of(spec, x, at[x])))
+    elif len(values) > _POINTS and x not in (spec.study.occasion, *spec.references):
         values = list(np.linspace(values[0], values[-1], _POINTS))
     held = {name: value for name, value in at.items() if name != x}
     if any(map(pd.api.types.is_list_like, held.values())) or not isinstance(by, str | None) or by in (x, *at):
         raise InputError(f"The curves run along {x!r}. Name one other column in by=, and give at= one value a column.")
 
-    def below(target: str, rows: pd.DataFrame | None, *ids: str) -> pd.DataFrame:
-        """A row for each curve, indexed by its panel, and a column for each x."""
-        split = [by, *ids] if by else ids
-        table = probabilities(result, rows, target=target, by=split, at={x: values} | dict(at), cumulative=True)
-        table, names = table[table["cut"] == spec.layout.cuts[cut]], table.attrs["cells"]
-        along = table[names[-1 - len(held)]]
-        count = along.nunique()
-        panels = table[names[0]].iloc[::count].tolist() if by else [""] * (len(table) // count)
-        curves = pd.DataFrame(table["estimate"].to_numpy().reshape(-1, count), panels, along.iloc[:count].tolist())
-        return curves.iloc[:, along.iloc[:count].argsort()]
+    panels = [by] if by else []
 
-    typical, population = below("conditional", None), below("population", None)
+    def below(target: str, rows: pd.DataFrame | None, split: list[str], stated: dict) -> pd.DataFrame:
+        """A row for each curve, indexed first by its panel, and a column for each x. `split` and `stated` end in x."""
+        table = probabilities(result, rows, target=target, by=split, at=stated | held, cumulative=True)
+        table, names = table[table["cut"] == spec.layout.cuts[cut]], table.attrs["cells"]
+        *curve, along = names[: len(names) - len(held)]
+        keys = [table[name] for name in curve] if by else [np.zeros(len(table)), *(table[name] for name in curve)]
+        return pd.Series(table["estimate"].to_numpy(), [*keys, table[along]]).unstack()
+
+    typical, population = (below(target, None, panels, {x: values}) for target in ("conditional", "population"))
     shown = np.random.default_rng(0).permutation(len(group.labels))[:_MOST_PATIENTS]
-    patients = below("group", spec.data[np.isin(spec.codes[unit], shown)], *group.columns)
+    rows, split, stated = spec.data, list(dict.fromkeys([*panels, *group.columns])), {x: values}
+    if spec.study.is_followed and spec.study.occasion not in held:
+        is_visit = x == spec.study.occasion
+        rows = reference_population(spec, panels, id_columns(spec), values if is_visit else None).frame
+        split, stated = ([*split, x], {}) if is_visit else (split, stated)
+    own = below("group", rows[np.isin(group.codes(rows), shown)], split, stated).reindex(columns=typical.columns)
     figure, grid = style.panels(len(typical), size=(3.2, 3.0), sharey=True)
+    joined = is_ordered(spec, x) or len(values) == 2
     for level, axes in zip(typical.index, grid, strict=True):
-        own = patients[patients.index == level].to_numpy()
-        lines = _draw(axes, place(axes, list(typical.columns)), own, typical.loc[level], population.loc[level])
+        curves = own[own.index.get_level_values(0) == level].to_numpy()
+        places = place(axes, list(typical.columns))
+        lines = _draw(axes, places, curves, typical.loc[level], population.loc[level], joined=joined)
         style.panel_title(axes, settings({by: level}) if by else "", 34)
         axes.set_xlabel(style.text(x))
     who = f"each {group.name}'s own" + f" ({len(shown)} of {len(group.labels):,})" * (len(shown) < len(group.labels))

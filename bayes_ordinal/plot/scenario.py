@@ -11,12 +11,15 @@ import pandas as pd
 from bayes_ordinal.core.links import Link, link_named
 from bayes_ordinal.effects.cells import stated_in, values_of, with_schedule
 from bayes_ordinal.effects.curves import category_probabilities
-from bayes_ordinal.effects.products import refuse_products
-from bayes_ordinal.effects.targets import refuse_crossing
+from bayes_ordinal.effects.derived import refuse_derived
+from bayes_ordinal.effects.history import refuse_history
+from bayes_ordinal.effects.predictors import held_quartiles
+from bayes_ordinal.effects.targets import Target, refuse_crossing
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.plot.axis import default_columns, free_columns, held_values, provenance, settings
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
+from bayes_ordinal.spec.levels import is_numeric
 from bayes_ordinal.spec.predictor import cuts, loading, location, sharpness
 from bayes_ordinal.spec.spec import Spec
 
@@ -74,11 +77,15 @@ class Scene(NamedTuple):
 def _typical(spec: Spec, name: str) -> Any:
     """The last visit, a factor's reference level, the lower of two values, or the mean."""
     values = held_values(spec, name)
-    if name == spec.study.occasion:
+    if name == spec.study.time:
         return values[-1]
     if name in spec.references:
         return spec.references[name]
-    return values[0] if len(values) <= 2 else float(np.average(spec.data[name], weights=spec.frequency))
+    return (
+        values[0]
+        if len(values) <= 2 or not is_numeric(spec.data[name])
+        else float(np.average(spec.data[name], weights=spec.frequency))
+    )
 
 
 def _compared(spec: Spec, name: str) -> list:
@@ -86,10 +93,14 @@ def _compared(spec: Spec, name: str) -> list:
     values = held_values(spec, name)
     if name in spec.references:
         return list(spec.encoder.factors[name])
-    return values if len(values) <= 6 else np.unique(np.quantile(spec.data[name], [0.25, 0.75])).tolist()
+    if len(values) <= 6:
+        return values
+    return [values[0], values[-1]] if name == spec.study.time else held_quartiles(spec, name)
 
 
-def _profiles(spec: Spec, variable: str | None, at: Mapping[str, Any]) -> tuple[pd.DataFrame, list[str], dict]:
+def _profiles(
+    spec: Spec, variable: str | None, at: Mapping[str, Any], target: str
+) -> tuple[pd.DataFrame, list[str], dict]:
     """A row of predictors and a label for each arm, and the values that the rows share."""
     for name in at:
         held_values(spec, name)
@@ -99,18 +110,21 @@ def _profiles(spec: Spec, variable: str | None, at: Mapping[str, Any]) -> tuple[
     if extra := [name for name in lists if name != variable]:
         raise InputError(f"This picture compares values of {variable!r} only. Give one value for {extra[0]!r} in at=.")
     held = {name: _typical(spec, name) for name in free} | {name: values[0] for name, values in stated.items()}
+    named = [name for name in [variable, *at] if name is not None]
+    refuse_history(spec, Target(target, ()), named)
+    # A column at its typical value is set as much as one that is named, and its functions must follow it too.
+    refuse_derived(spec, [*free, *spec.study.timed], [*named, *spec.study.timed])
     if variable is None:
         return with_schedule(spec, pd.DataFrame(held, index=[0])), [""], held
     values = stated.get(variable) or _compared(spec, variable)
     held.pop(variable, None)
-    refuse_products(spec, [variable], [variable])
     rows = with_schedule(spec, pd.DataFrame({variable: values, **held}))
     return rows, [settings({variable: value}) for value in values], held
 
 
-def _fitted(result: Result, variable: str | None, at: Mapping[str, Any]) -> Scene:
+def _fitted(result: Result, variable: str | None, at: Mapping[str, Any], target: str) -> Scene:
     spec = result.spec
-    rows, labels, held = _profiles(spec, variable, at)
+    rows, labels, held = _profiles(spec, variable, at, target)
     design, parameters = spec.encoder.design(rows), result.parameters
     refuse_crossing(result, design)
     eta, factor = location(parameters, design), sharpness(parameters, design)
@@ -125,11 +139,16 @@ def _fitted(result: Result, variable: str | None, at: Mapping[str, Any]) -> Scen
 
 
 def scene_of(
-    source: Result | Scenario, function: str, variable: str | None = None, at: Mapping[str, Any] | None = None
+    source: Result | Scenario,
+    function: str,
+    variable: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    *,
+    target: str = "population",
 ) -> Scene:
     if not isinstance(source, Scenario):
         require_result(source, function)
-        return _fitted(source, variable, stated_in(at))
+        return _fitted(source, variable, stated_in(at), target)
     if variable is not None or at is not None:
         raise InputError("A Scenario has no predictors to name. Give its effect= instead.")
     thresholds = np.atleast_1d(np.asarray(source.thresholds, float))

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from bayes_ordinal.checks.predictive import predictive_check
-from bayes_ordinal.checks.predictive_cells import cells_of, observed_counts
+from bayes_ordinal.checks.predictive_cells import Cells, cells_of, observed_counts
 from bayes_ordinal.model import Model
 from bayes_ordinal.plot import style
-from bayes_ordinal.plot.axis import default_columns, settings
+from bayes_ordinal.plot.axis import binning_notes, by_planned_visit, default_columns, settings
 from bayes_ordinal.results.guards import spec_of
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec import limits
@@ -22,11 +22,15 @@ _MOST_BARS = 60
 _MOST_PANELS = 16
 
 
+def observed_cells(spec: Spec, by: Any) -> Cells:
+    return cells_of(spec, by_planned_visit(spec, by))
+
+
 def arm_and_visit(spec: Spec) -> list[str]:
     """The default columns of a picture. None of them holds a group's id."""
     names = dict.fromkeys([*default_columns(spec), spec.study.occasion])
     ids = {name for group in spec.groupings for name in group.columns}
-    return [name for name in names if name and name not in ids and len(cells_of(spec, name).labels) <= _MOST_BARS]
+    return [name for name in names if name and name not in ids and len(observed_cells(spec, name).labels) <= _MOST_BARS]
 
 
 def level_panels(count: int, labels: Sequence, columns: int, **shared: bool) -> tuple[style.Figure, list[Axes]]:
@@ -53,7 +57,7 @@ def observed(source: Model | Result, *, by: Any = None) -> style.Figure:
     """
     spec_of(source, "bo.plot.observed")
     spec = getattr(source, "model", source).spec  # with the levels that Wald and GEE leave out
-    cells = cells_of(spec, arm_and_visit(spec) if by is None else by)
+    cells = observed_cells(spec, arm_and_visit(spec) if by is None else by)
     counts, labels = observed_counts(spec, cells), cells.labels
     across = labels.iloc[:, -1].array if labels.shape[1] else pd.Categorical(["all"])
     limits.at_most(len(across.categories), _MOST_BARS, "bars in a panel", "End by= with a column of fewer values.")
@@ -74,13 +78,14 @@ def observed(source: Model | Result, *, by: Any = None) -> style.Figure:
         style.panel_title(axes, headings[place], int(11 * width))
     figure.supylabel("share of ratings", fontsize=10)
     style.legend(figure, [Patch(color=colour) for colour in colours[::-1]], spec.levels[::-1], spec.outcome)
-    style.title(figure, f"Observed ratings of {spec.outcome}", "The number above a bar is its count of ratings.")
+    notes = ["The number above a bar is its count of ratings.", *binning_notes(spec, labels.columns)]
+    style.title(figure, f"Observed ratings of {spec.outcome}", *notes)
     return figure
 
 
 def _few_cells(spec: Spec) -> list[str]:
     names = arm_and_visit(spec)
-    return names if len(cells_of(spec, names).labels) <= _MOST_PANELS else names[:1]
+    return names if len(observed_cells(spec, names).labels) <= _MOST_PANELS else names[:1]
 
 
 def predictive(source: Model | Result, *, by: Any = None, cumulative: bool = False, **options: Any) -> style.Figure:
@@ -93,7 +98,7 @@ def predictive(source: Model | Result, *, by: Any = None, cumulative: bool = Fal
     6
     """
     spec = spec_of(source, "bo.plot.predictive")
-    by = _few_cells(spec) if by is None else by
+    by = by_planned_visit(spec, _few_cells(spec) if by is None else by)
     labels = cells_of(spec, by).labels
     across = labels.iloc[:, -1].nunique() if labels.shape[1] > 1 else 4
     ticks = [f"{level} or lower" for level in spec.levels[:-1]] if cumulative else list(spec.levels)

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bayes_ordinal.effects.derived import refuse_derived
 from bayes_ordinal.effects.heterogeneity import heterogeneity
+from bayes_ordinal.effects.predictors import MOST_LEVELS
 from bayes_ordinal.effects.probabilities import probabilities
 from bayes_ordinal.effects.side_by_side import side_by_side
 from bayes_ordinal.errors import FitWarning, InputError
@@ -14,7 +17,7 @@ from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.spec.spec import Spec
 
-_MOST_ARMS = 8
+_MOST_VISITS = 12
 
 
 class Background(NamedTuple):
@@ -44,22 +47,31 @@ def _split(spec: Spec, variables: list[str]) -> list[str]:
     """The default columns of a picture, with the first variable asked about as the arm if it has few values."""
     from bayes_ordinal.plot.axis import default_columns
 
-    usual = default_columns(spec)
-    if not variables or variables[0] in (*usual, spec.study.occasion) or spec.data[variables[0]].nunique() > _MOST_ARMS:
-        return usual
-    return [variables[0], *(name for name in usual if name == spec.study.occasion)]
+    usual, study = default_columns(spec), spec.study
+    if variables and variables[0] not in (*usual, *study.timed) and spec.data[variables[0]].nunique() <= MOST_LEVELS:
+        usual = [variables[0], *(name for name in usual if name == study.occasion)]
+    # Beside an arm, a long list of items would bury the answer.
+    if len(usual) > 1 and not study.is_time and len(study.visits) > _MOST_VISITS:
+        return usual[:1]
+    return usual
 
 
 def _cells(spec: Spec, by: list[str]) -> dict[str, Any]:
     """Everyone is given each arm, as in a contrast, so that the probabilities differ by just the stated effect."""
-    from bayes_ordinal.plot.axis import held_values
+    from bayes_ordinal.plot.axis import held_values, is_off_schedule
 
-    arms = [name for name in by if name not in spec.study.timed]
+    study = spec.study
+    arms = [name for name in by if name not in study.timed]
     try:
         refuse_derived(spec, arms)
     except InputError:
         arms = []
-    return {"by": [name for name in by if name not in arms], "at": {name: held_values(spec, name) for name in arms}}
+    at, visits = {name: held_values(spec, name) for name in arms}, study.visits
+    if study.time in by and len(visits) > _MOST_VISITS:
+        at[study.time] = [visits[place] for place in np.linspace(0, len(visits) - 1, MOST_LEVELS).round().astype(int)]
+    elif study.time in by and not study.is_followed and is_off_schedule(spec):
+        at[study.time] = visits
+    return {"by": [name for name in by if name not in at], "at": at}
 
 
 def _comparison(result: Result, prob: float, reasons: list[str]) -> Table | None:
@@ -80,7 +92,12 @@ def _comparison(result: Result, prob: float, reasons: list[str]) -> Table | None
 def background(result: Result, variables: list[str], prob: float) -> Background:
     by, shares, omitted = _split(result.spec, variables), {}, {"effects": list[str](), "comparison": list[str]()}
     cells = _cells(result.spec, by)
+    spread = heterogeneity(result, prob=prob) if result.spec.groupings and result.engine != "GEE" else None
+    if result.spec.study.absorbing or result.spec.study.lagged:
+        reason = "a rating depends on the one before, so this model cannot give the population's shares."
+        omitted["effects"].append(f"The table of probabilities is left out: {reason}")
+        omitted["comparison"].append(f"The comparison of population-averaged coefficients is left out: {reason}")
+        return Background(by, {}, spread, None, omitted)
     with or_omitted(omitted["effects"], "The table of probabilities"):
         shares = {target: probabilities(result, target=target, prob=prob, **cells) for target in targets_of(result)}
-    spread = heterogeneity(result, prob=prob) if result.spec.groupings and result.engine != "GEE" else None
     return Background(by, shares, spread, _comparison(result, prob, omitted["comparison"]), omitted)

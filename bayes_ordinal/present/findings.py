@@ -1,41 +1,34 @@
 """All that the report and the command line say of a result, computed once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from bayes_ordinal.checks.review import Checks, check
-from bayes_ordinal.effects.contrast import contrast, two_codes
-from bayes_ordinal.errors import unknown
-from bayes_ordinal.present.background import Background, background, or_omitted, targets_of
-from bayes_ordinal.present.describe import usual_scale
-from bayes_ordinal.present.headline import headline
+from bayes_ordinal.errors import UnanswerableError
+from bayes_ordinal.present.background import Background, background, or_omitted
+from bayes_ordinal.present.describe import answer, why_not
+from bayes_ordinal.present.headline import Headline, conditional_headline, headline, margin_sentences
+from bayes_ordinal.present.questions import Contrasts, Request, adjustments, requests
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.spec.spec import Spec
-
-type Contrasts = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None
-
-_MOST_DEFAULTS = 4
-_QUESTION = ("variable", "values", "by", "at")
-_KEYS = (*_QUESTION, "target", "scale", "cumulative", "u", "margin")
 
 
 class Effect(NamedTuple):
-    """`question` says what is compared and for whom; `tables` has the answer for each target."""
+    """`tables` has the answer for each target. `refusal` says why there is no population-averaged one."""
 
-    question: dict[str, Any]
-    is_usual: bool  # whether only the question was given, so that the tables are those of `describe`
+    request: Request
     tables: dict[str, Table]
-    headline: list[str]
+    headline: Headline
+    refusal: str | None
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`omitted` has the reasons why an effect that nobody asked for is not given."""
+    """`omitted` has the reasons why an effect is not given, and `adjustments` name the predictors not asked about."""
 
     result: Result
     prob: float
@@ -43,19 +36,29 @@ class Findings:
     effects: list[Effect]
     checks: Checks
     omitted: list[str]
+    adjustments: list[str]
 
     @cached_property
     def background(self) -> Background:
         """What only a report or the files of tables hold, so a run that just prints does not wait for it."""
-        return background(self.result, [effect.question["variable"] for effect in self.effects], self.prob)
+        main = [effect.request.variable for effect in self.effects if effect.request.is_main]
+        return background(self.result, main, self.prob)
 
-    def usual_tables(self) -> list[list[Table]]:
-        """The contrasts that `describe` tells, for the first question on each variable."""
+    def headlines(self, *, main: bool | None = None) -> Iterator[Headline]:
+        """Of the main effects, the others, or all. A note that holds for a run of them stands after the last."""
+        chosen = [e.headline for e in self.effects if e.headline.sentences and main in (None, e.request.is_main)]
+        for place, one in enumerate(chosen, 1):
+            later = chosen[place].notes if place < len(chosen) else []
+            yield Headline(one.sentences, [note for note in one.notes if note not in later])
+
+    def usual_tables(self) -> list[Table]:
+        """The contrasts that `describe` tells, for the first question on each main variable that has a headline."""
         first: dict[str, Effect] = {}
         for effect in self.effects:
-            first.setdefault(effect.question["variable"], effect)
-        usual = (e if e.is_usual else _effect(self.result, e.question, self.prob, [e]) for e in first.values())
-        return [list(effect.tables.values()) for effect in usual]
+            if effect.request.is_main and effect.refusal is None:
+                first.setdefault(effect.request.variable, effect)
+        usual = (_usual(self.result, effect.request, effect.tables, self.prob) for effect in first.values())
+        return [table for tables in usual for table in tables.values()]
 
     def tables(self) -> dict[str, Any]:
         """Every table, by a name that suits a file."""
@@ -67,39 +70,43 @@ class Findings:
         return {name: table for name, table in found.items() if table is not None}
 
 
-def requests(spec: Spec, contrasts: Contrasts) -> list[dict[str, Any]]:
-    """The arguments of each `contrast`. By default, the first few predictors other than time."""
-    if contrasts is None:
-        terms, timed = (*spec.encoder.fixed.variables, *spec.encoder.scale.variables), set(spec.study.timed)
-        names = list(dict.fromkeys(name for term in terms for name in sorted(term)))
-        contrasts = [name for name in names if name not in timed][:_MOST_DEFAULTS] or names[:1]
-    items = contrasts if isinstance(contrasts, list | tuple) else [contrasts]
-    found = [dict(item) if isinstance(item, Mapping) else {"variable": item} for item in items]
-    for request in found:
-        for key in request.keys() - set(_KEYS):
-            raise unknown("option of a contrast named", key, _KEYS)
-        if request.get("variable") not in [*spec.encoder.predictors, spec.time or ""]:
-            raise unknown("predictor in the formula named", request.get("variable"), spec.encoder.predictors)
-        if "values" not in request and (codes := two_codes(spec, str(request["variable"]))):
-            request["values"] = codes
-    return found
+def _usual(result: Result, request: Request, tables: dict[str, Table], prob: float) -> dict[str, Table]:
+    """The request's question on `describe`'s scale."""
+    return tables if request.question == request.arguments else answer(result, request.question, prob).tables
 
 
-def _effect(result: Result, request: dict[str, Any], prob: float, earlier: list[Effect]) -> Effect:
-    options: dict[str, Any] = {"scale": usual_scale(result.spec)} | request
-    u, tables = options.pop("u", 0), dict[str, Table]()
-    for target in [options.pop("target")] if "target" in options else targets_of(result):
-        # Of two targets, u belongs to the conditional one. With one, contrast itself judges it.
-        tables[target] = contrast(result, target=target, u=0 if tables else u, prob=prob, **options)
-    question = {key: request[key] for key in _QUESTION if key in request}
-    told = any(effect.question == question for effect in earlier)
-    return Effect(question, question == request, tables, [] if told else headline(result, question, prob))
+def _effect(result: Result, request: Request, prob: float, earlier: list[Effect]) -> Effect:
+    arguments, refusal = dict(request.arguments), None
+    if arguments.get("scale") == "superiority":
+        arguments.pop("cut", None)  # it still chooses the headline's cut
+    tables, cumulative = answer(result, arguments, prob).tables, arguments.get("cumulative", False)
+    try:
+        told = headline(result, request.question, prob, lower=cumulative not in (False, "above"))
+    except UnanswerableError as error:
+        refusal, usual = str(error), _usual(result, request, tables, prob)
+        told = conditional_headline(result, usual["conditional"]) if "conditional" in usual else Headline([], [])
+    said = {sentence for effect in earlier for sentence in effect.headline.sentences}
+    sentences = [] if said.issuperset(told.sentences) else told.sentences
+    if "margin" in arguments and tables:
+        table = tables["population"] if "population" in tables else next(iter(tables.values()))
+        sentences = [*sentences, *margin_sentences(result.spec, table)]
+    return Effect(request, tables, Headline(sentences, told.notes), refusal)
+
+
+def _refusals(effects: list[Effect]) -> Iterator[str]:
+    """Each reason once, with the variables that it concerns."""
+    for reason in dict.fromkeys(effect.refusal for effect in effects if effect.refusal):
+        refused = [effect for effect in effects if effect.refusal == reason]
+        variables = list(dict.fromkeys(effect.request.variable for effect in refused))
+        yield why_not(reason, variables, only_population=any(effect.headline.sentences for effect in refused))
 
 
 def gather(result: Result, contrasts: Contrasts = None, prob: float = 0.95) -> Findings:
     require_result(result, "report")
     summary, effects, omitted = result.summary(prob), list[Effect](), list[str]()
-    for request in requests(result.spec, contrasts):
-        with or_omitted(omitted, f"The effect of {request['variable']}") if contrasts is None else nullcontext():
+    asked = requests(result.model.spec, contrasts)
+    for request in asked:
+        with or_omitted(omitted, f"The effect of {request.variable}") if contrasts is None else nullcontext():
             effects.append(_effect(result, request, prob, effects))
-    return Findings(result, prob, summary, effects, check(result), omitted)
+    omitted += _refusals(effects)
+    return Findings(result, prob, summary, effects, check(result), omitted, adjustments(result.spec, asked))

@@ -9,17 +9,18 @@ import jinja2
 from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.effects.heterogeneity import group_effects
 from bayes_ordinal.effects.targets import id_columns
-from bayes_ordinal.effects.tidy import warnings_of
+from bayes_ordinal.effects.tidy import cautions_of, uncertainty, warnings_of
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.present import report_tables as grids
 from bayes_ordinal.present.describe import in_words
-from bayes_ordinal.present.findings import Contrasts, Findings, gather
+from bayes_ordinal.present.findings import Findings, gather
+from bayes_ordinal.present.questions import Contrasts
 from bayes_ordinal.present.report_methods import assumptions, methods, uses_priors
 from bayes_ordinal.present.report_pictures import pictures
 from bayes_ordinal.results.atomic import writable, write_whole
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.notes import notes_without
-from bayes_ordinal.spec.statement import equation, facts, setting
+from bayes_ordinal.spec.statement import equation, facts, group_count, setting
 
 _ENGINES = {"NUTS": "Bayesian (NUTS)", "Wald": "likelihood (Wald)", "GEE": "estimating equations (GEE)"}
 
@@ -28,12 +29,6 @@ def check_destination(path: str | os.PathLike[str]) -> None:
     writable(path)
     if Path(path).suffix.lower() not in ("", ".html", ".htm"):
         raise InputError(f"A report is HTML, so end {os.fspath(path)!r} in .html. A browser can print it as a PDF.")
-
-
-def _paragraphs(findings: Findings) -> list[str]:
-    """`describe` for the first question on each variable, with the sentences that they share said once."""
-    texts = [in_words(findings.result, tables) for tables in findings.usual_tables()]
-    return [texts[0][0], *(paragraph for text in texts for paragraph in text[1:-1]), texts[0][-1]] if texts else []
 
 
 def _model_facts(result: Result) -> dict[str, list[str]]:
@@ -45,7 +40,7 @@ def _model_facts(result: Result) -> dict[str, list[str]]:
     if result.engine == "GEE" and spec.groupings:
         stated["Equation"][0] = equation(replace(spec, encoder=replace(spec.encoder, groupings=())))
         stated["Groups"] = [line.partition(", with normal effects")[0] for line in stated["Groups"]]
-    if spec.time is None:
+    if spec.study.time is None and not spec.study.rivals:
         del stated["Time"]
     return stated
 
@@ -55,6 +50,7 @@ def render(findings: Findings, title: str | None, ids: bool) -> str:
     more, (shown, undrawn) = findings.background, pictures(findings)
     summary = grids.estimates(findings.summary, prob)
     cut = f"A row such as “{spec.layout.cuts[0]}” is the threshold, or cut, between two levels. It is not an effect."
+    usual = findings.usual_tables()
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined,
         trim_blocks=True, lstrip_blocks=True,
@@ -64,11 +60,13 @@ def render(findings: Findings, title: str | None, ids: bool) -> str:
         spec=spec,
         setting=setting(result.spec),
         engine=_ENGINES[result.engine],
-        sizes=[(int(spec.group_copies(place).sum()), group.name) for place, group in enumerate(spec.groupings)],
+        said={setting(spec), *warnings_of(result)},
+        uncertainty=uncertainty(result, prob, ratios=True, sds=False),
+        sizes=[group_count(spec.group_copies(place).sum(), group.name) for place, group in enumerate(spec.groupings)],
         findings=findings,
-        problems=[text.removeprefix("Warning: ") for text in warnings_of(result)],
+        problems=[*cautions_of(result), *result.problems],
         checks=list(findings.checks.table.itertuples()),
-        paragraphs=_paragraphs(findings),
+        paragraphs=in_words(result, usual) if usual else [],
         facts=_model_facts(result),
         assumptions=assumptions(result),
         methods=methods(result, prob),
@@ -76,7 +74,9 @@ def render(findings: Findings, title: str | None, ids: bool) -> str:
         omitted={key: [*more.omitted.get(key, []), *undrawn.get(key, [])] for key in {*more.omitted, *undrawn}},
         counts=grids.counts(result.model.spec, more.by),
         summary=summary._replace(notes=[cut, *(note for note in summary.notes if note not in spec.notes)]),
-        effects=[(effect.question["variable"], grids.effects(effect.tables)) for effect in findings.effects],
+        effects=[
+            (effect.request.variable, grids.effects(effect.tables)) for effect in findings.effects if effect.tables
+        ],
         shares=[grid for table in reversed(more.probabilities.values()) for grid in grids.shares(table)],
         spread=None if more.spread is None else grids.estimates(more.spread, prob),
         comparison=None if more.comparison is None else grids.engines(more.comparison, prob),
@@ -102,7 +102,8 @@ def report(
     """Write one self-contained HTML file: the answer, data, model, effects, other engines, checks and methods.
 
     :param contrasts: predictors, or dicts of `contrast`'s arguments, like ``{"variable": "dose", "values": [0, 5]}``.
-        Each is given for both targets. By default, the first four predictors other than time.
+        Each is given for both targets. Its ``"cut"`` is that of the headline, and its ``"margin"`` is judged there.
+        By default the answer covers every predictor, the treatment first; a factor like the site is only named.
     :param ids: also list each group's own effect by its id. Without it the report holds no id.
 
     >>> import tempfile

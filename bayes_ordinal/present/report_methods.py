@@ -32,17 +32,17 @@ def assumptions(result: Result) -> list[str]:
         found.append(f"Ratings of one {result.cluster} may be related in any way; all others are independent.")
     else:
         found.append("The ratings are independent of each other, given the predictors.")
+    missing = "Missing ratings" if spec.study.time is None else "Dropout and missed ratings"
     if groups:
-        missing = (
-            "may depend on the predictors and on earlier ratings, but not on the unseen rating (missing at random)"
+        seen = "the other ratings" if spec.study.time is None else "earlier ratings"
+        found.append(
+            f"{missing} may depend on the predictors and on {seen}, but not on the unseen rating (missing at random)."
         )
     else:
-        missing = "may depend on the predictors, but on no rating, seen or unseen (missing completely at random)"
-    return [
-        *found,
-        f"Dropout and missed ratings {missing}.",
-        "An effect is causal only if the study's design makes it so.",
-    ]
+        found.append(
+            f"{missing} may depend on the predictors, but on no rating, seen or unseen (missing completely at random)."
+        )
+    return [*found, "An effect is causal only if the study's design makes it so."]
 
 
 def _estimation(result: Result, level: str) -> str:

@@ -12,11 +12,13 @@ from PIL import Image
 
 from bayes_ordinal import plot
 from bayes_ordinal.core.threads import thread_map
+from bayes_ordinal.effects.predictors import is_nuisance, of_interest
 from bayes_ordinal.plot.arms import stacked_table
 from bayes_ordinal.plot.style import Figure
 from bayes_ordinal.present.background import or_omitted
 from bayes_ordinal.present.findings import Findings
 from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.spec.spec import Spec
 
 _DPI = 150
 _MOST_COEFFICIENTS, _MOST_TRACES = 12, 3
@@ -42,6 +44,14 @@ _WORDS = {
 }
 
 
+def _by_interest(spec: Spec, coefficients: list[str]) -> list[str]:
+    """Those of the main predictors first, and without those of nuisance factors unless there are no others."""
+    reads = dict(zip(spec.encoder.fixed.names, spec.encoder.fixed.variables, strict=True))
+    main = set(of_interest(spec))
+    wanted = [name for name in coefficients if not any(is_nuisance(spec, column) for column in reads.get(name, ()))]
+    return sorted(wanted or coefficients, key=lambda name: main.isdisjoint(reads.get(name, ())))
+
+
 def _wanted(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
     """The name of each picture that suits this result, and what draws it."""
     result, spec, comparison = findings.result, findings.result.spec, findings.background.comparison
@@ -49,7 +59,7 @@ def _wanted(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
         yield "stacked", partial(stacked_table, result, shares["population"])
     yield "observed", partial(plot.observed, result, by=findings.background.by)
     if comparison is not None:
-        names = list(comparison["parameter"].unique()[:_MOST_COEFFICIENTS])
+        names = _by_interest(spec, list(comparison["parameter"].unique()))[:_MOST_COEFFICIENTS]
         yield "forest", partial(plot.forest, comparison, parameters=names)
     if result.engine != "GEE":
         yield "predictive", partial(plot.predictive, result, seed=0)

@@ -1,12 +1,14 @@
 """Tables as the report sets them: rounded, with each interval beside its estimate."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bayes_ordinal.checks.predictive_cells import observed_counts
+from bayes_ordinal.effects.tidy import BLANK
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.spec.spec import Spec
 
@@ -47,10 +49,10 @@ class Grid(NamedTuple):
             label = self.labels[-1][1] if self.labels else ["all"]
             yield text, [(label[row], [column[row] for _, column in self.numbers]) for row in rows]
 
-    def sentences(self, setting: str) -> list[str]:
-        """The caption without the levels, link and references, which a report states once."""
-        lines = (line.replace(setting, "").strip() for line in self.caption)
-        return [line.removesuffix(".") + "." for line in lines if line]
+    def without(self, said: Collection[str]) -> "Grid":
+        """Less the lines that the report states once, such as the levels and the fit's warnings."""
+        caption = [line if line.endswith(".") else f"{line}." for line in self.caption if line not in said]
+        return self._replace(caption=caption, notes=[note for note in self.notes if note not in said])
 
 
 def _number(value: float, digits: int = 2) -> str:
@@ -95,10 +97,14 @@ def _plain(values: pd.Series, form: Any) -> list[Cell]:
     return [Cell(form(value)) for value in values[:MOST_ROWS]]
 
 
-def _notes(table: pd.DataFrame) -> list[str]:
-    """The fit's own warnings stand once, at the top of the report."""
-    notes = [note for note in table.attrs["notes"] if not note.startswith("Warning:")]
-    return notes + [f"These are the first {MOST_ROWS} of {len(table):,} rows."] * (len(table) > MOST_ROWS)
+def _cut_off(table: pd.DataFrame) -> list[str]:
+    return [f"These are the first {MOST_ROWS} of {len(table):,} rows."] if len(table) > MOST_ROWS else []
+
+
+def _remarks(table: pd.DataFrame) -> list[str]:
+    """The notes of a contrast or of probabilities that hold for that table alone."""
+    blanks = [BLANK] if table["estimate"].isna().any() else []
+    return [*table.attrs["remarks"], *blanks]
 
 
 def estimates(table: Table, prob: float) -> Grid:
@@ -116,7 +122,7 @@ def estimates(table: Table, prob: float) -> Grid:
     numbers += [(_HEADINGS.get(name, name), _plain(table[name], form)) for name, form in forms.items() if name in after]
     if "odds_ratio" in after:
         numbers.append(("Odds ratio", _estimates(table, "odds_ratio")))
-    return Grid(table.attrs["caption"], _labels(table), numbers, _notes(table))
+    return Grid(table.attrs["caption"], _labels(table), numbers, table.attrs["notes"] + _cut_off(table))
 
 
 def engines(table: Table, prob: float) -> Grid:
@@ -134,22 +140,20 @@ def individuals(table: Table, prob: float) -> Grid:
 
 
 def effects(tables: Mapping[str, Table]) -> Grid:
-    """One contrast, with its targets side by side. Their titles differ only from the words of the target on."""
+    """One contrast, with its targets side by side."""
     first, numbers, notes = next(iter(tables.values())), [], []
     facts, points = first.attrs, first.attrs["scale"] == "difference"
     margin = f"{facts['margin'] * (100 if points else 1):g}"
     for target, table in tables.items():
         heading, test = ("p", table["p"]) if "p" in table else (f"P(>\N{NO-BREAK SPACE}{margin})", table["prob_above"])
         numbers += [(_TARGETS[target], _estimates(table)), (heading, _plain(test, _chance))]
-        notes += _notes(table)[1:]
+        notes += _remarks(table)
     meaning = "is two-sided, against" if "p" in first else "is the posterior probability of an effect above"
-    joint = f" for {facts['variable']}, "
-    titles = [table.attrs["caption"][0].rpartition(joint) for table in tables.values()]
-    sides = ("Left: ", "Right: ") if len(titles) > 1 else ("All are ",)
-    caption = [titles[0][0] + joint.removesuffix(", ") + ", in percentage points" * points]
-    caption += [side + title[2] for side, title in zip(sides, titles, strict=True)]
-    notes = [f"{heading} {meaning} {margin}.", *dict.fromkeys(notes)]
-    return Grid(caption + facts["caption"][1:], _labels(first), numbers, notes)
+    title = f"{facts['quantity']}, in percentage points." if points else f"{facts['quantity']}."
+    sides = ("Left:", "Right:") if len(tables) > 1 else ("All are",)
+    targets = [f"{side} {table.attrs['target_words']}." for side, table in zip(sides, tables.values(), strict=True)]
+    notes = [f"{heading} {meaning} {margin}.", *dict.fromkeys(notes), *_cut_off(first)]
+    return Grid([title, *targets, f"Reference population: {facts['population']}."], _labels(first), numbers, notes)
 
 
 def _by_category(caption: list[str], labels: list, columns: list, notes: list[str]) -> list[Grid]:
@@ -165,19 +169,23 @@ def shares(table: Table) -> list[Grid]:
     """Probabilities with a row for each cell and a column for each category."""
     blocks = [(str(level), rows) for level, rows in table.groupby("category", observed=True)]
     columns = [(level, _estimates(rows.pipe(Table).captioned([], scale="probability"))) for level, rows in blocks]
-    first = Table(blocks[0][1].drop(columns="category")).captioned([], table.attrs["notes"], cells=table.columns)
-    title, *rest = table.attrs["caption"]
-    return _by_category([title, "In per cent.", *rest], _labels(first), columns, _notes(first))
+    first, facts = Table(blocks[0][1].drop(columns="category")).captioned([], cells=table.columns), table.attrs
+    caption = [
+        f"{facts['quantity']} in per cent, {facts['target_words']}.",
+        f"Reference population: {facts['population']}.",
+    ]
+    return _by_category(caption, _labels(first), columns, _remarks(table) + _cut_off(first))
 
 
 def counts(spec: Spec, by: list[str]) -> list[Grid]:
     """The ratings observed in each cell."""
-    by = [name for name in by if spec.data[name].nunique() <= MOST_ROWS // 10]
-    cells = spec.data.groupby(by or np.zeros(len(spec.y)), observed=True, dropna=False)
-    found = np.zeros((cells.ngroups, len(spec.levels)))
-    np.add.at(found, (cells.ngroup().to_numpy(), spec.y), spec.frequency)
-    keys = cells.size().index.to_frame(index=False)
-    labels = [(name, [*map(str, keys[name].astype(object))]) for name in by]
+    from bayes_ordinal.plot.axis import binning_notes
+    from bayes_ordinal.plot.shares import observed_cells
+
+    by = [name for name in by if len(observed_cells(spec, name).labels) <= MOST_ROWS // 10]
+    cells = observed_cells(spec, by)
+    found = observed_counts(spec, cells)
+    labels = [(name, [*map(str, cells.labels[name].astype(object))]) for name in by]
     columns = [
         (
             str(level),
@@ -185,6 +193,5 @@ def counts(spec: Spec, by: list[str]) -> list[Grid]:
         )
         for level, row in zip(spec.levels, found.T, strict=True)
     ]
-    return _by_category(
-        [f"Observed ratings of {spec.outcome}.", "Counts, and shares of each row."], labels, columns, []
-    )
+    caption = [f"Observed ratings of {spec.outcome}.", "Counts, and shares of each row."]
+    return _by_category(caption, labels, columns, binning_notes(spec, by))
