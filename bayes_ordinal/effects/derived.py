@@ -58,11 +58,15 @@ def _is_carry_over(spec: Spec, derived: Derived) -> bool:
     if study.subjects is None or study.schedule is None or not study.varies(treatments[0]):
         return False
     who, times = study.subjects.codes[study.rows], study.schedule.times[study.rows]
-    order = np.lexsort((times, who))
-    before, values = (codes_of(study.predictors[name])[order] for name in (treatments[0], derived.column))
-    later = np.diff(who[order]) == 0
-    at_start = values[times[order] == np.nanmin(times)]
-    return np.ptp(at_start) == 0 and not varies_within(values[1:][later], before[:-1][later])
+    treatment, values = (codes_of(study.predictors[name]) for name in (treatments[0], derived.column))
+    # Periods coded as a contrast may run backwards.
+    for turns in (times, -times):
+        order = np.lexsort((turns, who))
+        follows = np.diff(who[order]) == 0
+        starts_alike = np.ptp(values[turns == np.nanmin(turns)]) == 0
+        if starts_alike and not varies_within(values[order][1:][follows], treatment[order][:-1][follows]):
+            return True
+    return False
 
 
 def _left_behind(spec: Spec, derived: Derived, moved: Collection[str], stated: Collection[str]) -> bool:

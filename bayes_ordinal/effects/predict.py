@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_ordinal.core.threads import thread_map
+from bayes_ordinal.effects.history import refuse_history
 from bayes_ordinal.effects.population import columns_of
 from bayes_ordinal.effects.targets import choose_target, fitted_codes, id_columns, refuse_crossing, target_words
 from bayes_ordinal.errors import InputError
@@ -55,6 +56,7 @@ def predict(
             f"predict needs posterior draws, which a {fit.engine} result lacks. Use model.fit(), or bo.probabilities."
         )
     spec, (chains, draws, _) = fit.spec, fit.draws.shape
+    refuse_history(spec, chosen, spec.study.lagged)
     ids = chosen.id_columns(spec) or [name for name in id_columns(spec) if name in columns_of(newdata)]
     frame = spec.data if newdata is None else select(newdata, spec.encoder.predictors + ids, "newdata")
     limits.at_most(chains * draws * len(frame), _MOST_RATINGS, "ratings to simulate", "Pass fewer rows as newdata.")

@@ -11,7 +11,8 @@ from scipy.special import expit, logit
 
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.spec.design import group_ids
-from bayes_ordinal.spec.levels import match_levels
+from bayes_ordinal.spec.levels import as_factor, match_levels, visit_order
+from bayes_ordinal.spec.partitions import codes_of
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.table import select
 
@@ -76,17 +77,17 @@ def _log_factors(name: str, factors: Mapping[Any, float], levels: Sequence) -> n
 
 
 def leaving_of(dropout: Dropout, spec: Spec, frame: pd.DataFrame, time: str | None) -> Leaving:
-    """Visits go in the order of their numbers or their Categorical, and plain text in the order of the rows."""
-    if spec.unit is None:
-        raise InputError("Dropout needs patients with several visits. Add a group term, such as (1 | patient).")
+    """Visits whose labels do not settle their order go in that of the rows."""
+    subjects = spec.study.subjects
+    if subjects is None:
+        raise InputError("Dropout needs subjects with several visits. Add a group term, such as (1 | patient).")
     if time is None:
         raise InputError(f"Dropout needs the order of the visits. Name their column with time=: {listing(frame)}.")
     columns = select(frame, [time, *(name for name in dropout.odds if name != spec.outcome)], "design")
     if gaps := [name for name, column in columns.items() if column.hasnans]:
         raise InputError(f"Dropout depends on {gaps[0]!r}, which has missing values. Fill them in.")
-    text = pd.api.types.is_string_dtype(columns[time].dtype)
-    visits = pd.factorize(columns[time], sort=not text)[0]
-    patients = group_ids(frame, spec.groupings[spec.unit].columns).codes
+    visits = codes_of(columns[time]) if visit_order(columns[time]) is None else as_factor(columns[time]).codes
+    patients = group_ids(frame, subjects.columns).codes
     order = np.lexsort((visits, patients))
     log_odds = np.full(len(frame), logit(dropout.rate))
     for name in [name for name in dropout.odds if name != spec.outcome]:

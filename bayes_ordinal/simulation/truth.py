@@ -112,6 +112,11 @@ def _fitted(result: Result, formula: str, options: Mapping[str, Any]) -> Truth:
             f"This {result.engine} result does not estimate every parameter of the model, so it cannot give ratings. "
             "Use model.fit(), or give the parameters by name."
         )
+    if spec.study.absorbing or spec.study.lagged:
+        raise InputError(
+            "In this fit's data a rating depends on the one before (see History in the printed model), which simulated "
+            "ratings would not. Give the parameters by name, for a study without that."
+        )
     its = {"levels": list(spec.levels), **{key: spec.options[key] for key in ("link", "nominal", "scale")}}
     for key, value in its.items():
         if key in options and not np.array_equal(options[key], value):

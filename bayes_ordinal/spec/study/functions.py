@@ -22,10 +22,12 @@ _SURPRISE = 16
 _CODES = 12
 # The part of a measurement's spread that counts as rounding: a correlation of 0.9999 leaves more.
 _ROUNDING = 0.01
-_SAMPLE, _NEIGHBOURHOOD, _PROBES = 2000, 400, 100
+_SAMPLE, _NEIGHBOURHOOD, _PROBES = 2000, 400, 60
 # By the number of measured arguments: a local polynomial's degree, and the neighbours that it is fitted to.
 _LOCAL = {1: (3, 6), 2: (2, 12)}
 _HITS = 0.75
+# So many bands of each of two measurements explain far more than this share of any function of both.
+_BANDS, _EXPLAINED = 5, 0.25
 
 
 def _tolerance(values: np.ndarray) -> float:
@@ -33,8 +35,9 @@ def _tolerance(values: np.ndarray) -> float:
     spread = np.subtract(*np.quantile(distinct, [0.75, 0.25])) / 1.35
     if len(distinct) <= _CODES:
         return 1e-6 * spread
-    units = (10.0**-digits for digits in range(7) if np.allclose(distinct.round(digits), distinct, 1e-7, 0))
-    unit = next(units, 0)
+    units = 10.0 ** -np.arange(7)[:, None]
+    whole = (abs(distinct / units - (distinct / units).round()) < 1e-3).all(axis=1)
+    unit = units[whole].max(initial=0)
     return max(_ROUNDING * spread, 0.75 * unit if unit < 0.1 * spread else 0)
 
 
@@ -144,7 +147,24 @@ class Functions:
         few = (changes <= (self._counts - 1) * max(count, 2)) & (changes <= pairs / 6) & (self._counts <= _CODES)
         return few & (special.bdtr(changes, pairs, 1 - chance) < np.exp(-_SURPRISE))
 
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        """Of the first rows, from 0 to below 1."""
+        return (np.column_stack(self._codes) / self._counts)[:_NEIGHBOURHOOD]
+
+    def _tell_something(self, places: list[int]) -> bool:
+        """Whether coarse cells of the arguments explain much of any other column. Most pairs end here, cheaply."""
+        ranks, cell = self._ranks, 0
+        for place in places:
+            cells = _BANDS if self._numeric[place] and self._counts[place] > _CODES else self._counts[place]
+            cell = cell * cells + (ranks[:, place] * cells + 1e-9).astype(int)
+        members = np.unique(cell)[:, None] == cell
+        explained = ((members @ (ranks - ranks.mean(axis=0))) ** 2 / members.sum(axis=1, keepdims=True)).sum(axis=0)
+        return bool(np.delete(explained >= _EXPLAINED * len(ranks) * ranks.var(axis=0), places).any())
+
     def _in_sample(self, places: list[int]) -> np.ndarray:
+        if len(places) > 1 and not self._tell_something(places):
+            return np.zeros(len(self.names), bool)
         least = _CODES if len(places) > 1 else 3
         measured = [place for place in places if self._numeric[place] and self._counts[place] > least]
         coded = [self._codes[place] for place in places if place not in measured]

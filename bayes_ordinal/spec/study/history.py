@@ -89,9 +89,8 @@ def lagged_columns(predictors: pd.DataFrame, outcome: str, size: int, series: Se
     """The predictors that hold an earlier rating, in any coding."""
     found = []
     for name, column in predictors.items():
-        values = codes_of(column)
         # One more value may stand for the first visit, which has no earlier one.
-        if values.max() > size:
+        if len(column.array[:1000].unique()) > size + 2 or (values := codes_of(column)).max() > size:
             continue
         steps = np.diff(values[series.rows])[series.has_next[:-1]]
         if steps.any() and (

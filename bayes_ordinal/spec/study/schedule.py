@@ -117,6 +117,12 @@ def _given_numbers(column: pd.Series, given: Any, rated: np.ndarray) -> np.ndarr
     return positions
 
 
+def _distinct(numbers: np.ndarray) -> np.ndarray:
+    """`np.unique`, which is ten times slower on rows that are already in order."""
+    numbers = np.sort(numbers, kind="stable")
+    return numbers[np.append(True, np.diff(numbers) > 0)]
+
+
 def _common(counts: np.ndarray) -> np.ndarray:
     """The places of the times that are not rare."""
     common = np.flatnonzero(counts >= _RARE * np.maximum.accumulate(counts[::-1])[::-1])
@@ -128,7 +134,11 @@ def _common(counts: np.ndarray) -> np.ndarray:
 
 def _are_visits(common: np.ndarray, counts: np.ndarray, who: np.ndarray, when: np.ndarray) -> bool:
     """Whether most subjects are rated at these times. Days 6, 7 and 8 of one visit exclude each other instead."""
-    if 2 * counts.max() < len(np.unique(who)) or counts[common].sum() < 0.6 * counts.sum() or len(common) < 2:
+    if (
+        2 * counts.max() < np.count_nonzero(np.diff(who)) + 1
+        or counts[common].sum() < 0.6 * counts.sum()
+        or len(common) < 2
+    ):
         return False
     chosen = np.isin(when, common)
     who, turn = who[chosen], np.searchsorted(common, when[chosen])
@@ -151,7 +161,7 @@ def _typical(who: np.ndarray, times: np.ndarray) -> tuple[Kind, np.ndarray]:
     if 2 * spread >= medians[-1] - medians[0]:
         return "staggered", _quantiles(times)
     slots = who * size + _nearest(medians, times)
-    if size <= limits.VISITS and len(np.unique(slots)) >= 0.95 * len(slots):
+    if size <= limits.VISITS and len(_distinct(slots)) >= 0.95 * len(slots):
         return "windows", medians
     return "irregular", medians[np.linspace(0, size - 1, min(size, _MOST_TYPICAL)).round().astype(int)]
 
@@ -176,7 +186,7 @@ def _found(
         if is_factor or len(values) <= limits.VISITS:
             return "shared", values[_common(np.bincount(when))]
         return "staggered", _rounded(_quantiles(times), times)
-    who, when = np.divmod(np.sort(pd.unique(subjects * len(values) + when)), len(values))
+    who, when = np.divmod(_distinct(subjects * len(values) + when), len(values))
     common = _common(counts := np.bincount(when))
     if is_factor or _are_visits(common, counts, who, when):
         return "shared", values[common]

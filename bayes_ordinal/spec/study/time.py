@@ -44,7 +44,7 @@ def _is_shared(column: pd.Series, subjects: np.ndarray) -> bool:
     """Whether subjects are rated at the same few values, once at each."""
     counts = np.bincount(codes_of(column))
     few = len(counts) <= limits.VISITS or not is_numeric(column)
-    return few and 2 * counts.max() >= len(pd.unique(subjects)) and _once_each(column, subjects)
+    return few and 2 * int(counts.max()) >= len(pd.unique(subjects)) and _once_each(column, subjects)
 
 
 def _rises(column: pd.Series, subjects: np.ndarray) -> bool:
