@@ -3,9 +3,21 @@
 import os
 import secrets
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from bayes_ordinal.errors import InputError
+
+_IN_USE = "It is open in another program, such as Excel, or it is protected. Close it, or choose another name."
+
+
+def _is_held(file: Path) -> bool:
+    """On Windows, a program that has a file open can deny it to all others, which `os.access` does not see."""
+    try:
+        os.close(os.open(file, os.O_WRONLY))
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def writable(path: str | os.PathLike[str]) -> Path:
@@ -19,6 +31,8 @@ def writable(path: str | os.PathLike[str]) -> Path:
         problem = "Its folder does not exist. Create it first."
     elif not os.access(file.parent, os.W_OK) or (os.path.exists(file) and not os.access(file, os.W_OK)):
         problem = "It is read-only. Choose another place."
+    elif _is_held(file):
+        problem = _IN_USE
     else:
         return file
     raise InputError(f"Cannot write {os.fspath(path)!r}. {problem}")
@@ -37,6 +51,10 @@ def write_whole(path: str | os.PathLike[str], *parts: bytes | memoryview) -> Non
             os.fsync(stream.fileno())
         draft.replace(file)
     except OSError as error:
-        raise InputError(f"Cannot write {os.fspath(path)!r}. {error.strerror}.") from None
+        # Only the replacing names a second file.
+        held = isinstance(error, PermissionError) and error.filename2 is not None
+        problem = _IN_USE if held else f"{error.strerror}."
+        raise InputError(f"Cannot write {os.fspath(path)!r}. {problem}") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
