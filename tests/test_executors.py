@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -7,8 +8,10 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 import loky
 import pandas as pd
 import pytest
+from trials import trial
 
 import bayes_ordinal as bo
+from bayes_ordinal.checks import cross_validation
 from bayes_ordinal.core.threads import cores
 from bayes_ordinal.simulation import executors
 
@@ -82,6 +85,27 @@ def test_a_long_run_spreads_out_from_an_unguarded_script(tmp_path):
     run = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     assert run.stdout.splitlines() == ["started", "True True {1}"]
     assert "40/40" in run.stderr
+
+
+def analyses():
+    model = bo.Model("y ~ week + (1 | patient)", trial(20))
+    elpd = bo.loo(model.fit(seed=1, progress=False)).elpd
+    return power(), elpd, str(bo.calibrate(model, trials=20, seed=1, progress=False))
+
+
+def long_analyses():
+    """As if each were long enough to spread over processes."""
+    executors._LONG = cross_validation._MANY_UNITS = 0
+    executors.cores = lambda: 2
+    return analyses()
+
+
+def test_power_loo_and_calibrate_in_a_worker_that_may_start_no_process():
+    table, *others = analyses()
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        found, *found_others = pool.apply_async(long_analyses).get(300)
+    pd.testing.assert_frame_equal(found, table, check_exact=True)
+    assert found_others == others
 
 
 def test_an_error_in_a_worker_reaches_the_caller():

@@ -37,17 +37,21 @@ def _run_batch[Value](trial: Callable[[int], Value], numbers: range) -> dict[int
         return {number: trial(number) for number in numbers}
 
 
+def _processes() -> int:
+    """How many processes may work at once. The workers of a `multiprocessing.Pool` or of Dask may start none."""
+    return 1 if multiprocessing.current_process().daemon else cores()
+
+
 def _local_pool(workers: int) -> Executor:
     """Unlike the standard library's, loky's processes never run the user's script again."""
     import loky
 
-    return loky.get_reusable_executor(min(workers, loky.cpu_count()), timeout=60, env=_ONE_THREAD)
+    return loky.get_reusable_executor(workers, timeout=60, env=_ONE_THREAD)
 
 
 def process_map[Task, Value](function: Callable[[Task], Value], tasks: Iterable[Task]) -> list[Value]:
     """`map` on all cores, for work that holds the GIL. This process makes the tasks, and runs those that would wait."""
-    # The workers of a `multiprocessing.Pool` may start no processes.
-    if (workers := cores() - 1) < 1 or multiprocessing.current_process().daemon:
+    if (workers := _processes() - 1) < 1:
         return list(map(function, tasks))
     pool, futures = _local_pool(workers), list[Future]()
     for task in tasks:
@@ -89,8 +93,8 @@ def run_trials[Value](
         size = max(1, min(int(_BATCH / max(pace, 1e-6)), len(rest) // 16), len(rest) // _MOST_BATCHES)
         # With no arguments left over, Dask finds nothing in a task to take apart.
         batches: list = [partial(_run_batch, trial, rest[at : at + size]) for at in range(0, len(rest), size)]
-        if executor is None and pace * len(rest) > _LONG and cores() > 1:
-            executor = _local_pool(cores())
+        if executor is None and pace * len(rest) > _LONG and _processes() > 1:
+            executor = _local_pool(_processes())
         with progress_bar("Trials", count, progress and pace * len(rest) > _LONG / 2) as show:
             for values in _finished(batches, executor):
                 done |= values
