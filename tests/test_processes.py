@@ -6,13 +6,18 @@ import sys
 from pathlib import Path
 
 import pytest
+from trials import trial
+
+import bayes_ordinal as bo
+from bayes_ordinal.core.cache import cache_folder
 
 START = "import bayes_ordinal as bo, sys; from trials import trial\n"
 FIT = START + "print(bo.Model('y ~ week', trial()).fit(seed=1, progress=False).draws.mean())"
 
 
 def start(code, **variables):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)} | variables
+    folders = os.pathsep.join(map(str, Path(__file__).parents[:2]))
+    environment = os.environ | {"PYTHONPATH": folders} | variables
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([sys.executable, "-c", code], env=environment, text=True, **pipes)
 
@@ -24,23 +29,46 @@ def finish(process):
 
 
 def test_four_processes_on_an_empty_cache_compile_once(tmp_path):
-    cache = {"BAYES_ORDINAL_CACHE": str(tmp_path)}
-    results = [finish(process) for process in [start(FIT, **cache) for _ in range(4)]]
+    folder = tmp_path / "new"
+    cache = {"BAYES_ORDINAL_CACHE": str(folder)}
+    # On a busy machine the first may take longer than the others would wait.
+    patient = "from bayes_ordinal.core import cache; cache._LONGEST_WAIT = 400\n"
+    results = [finish(process) for process in [start(patient + FIT, **cache) for _ in range(4)]]
     assert len({out for out, _ in results}) == 1
     assert sum("Compiling" in errors for _, errors in results) == 1
 
-    files = sorted(tmp_path.iterdir())
+    files = sorted(folder.iterdir())
     other = (
         "bo.Model('y ~ age * treatment', trial(99, cuts=[0, 1]), priors={'age': 'normal(0, 1)'}).fit(progress=False)"
     )
     assert finish(start(f"{START}{other}; print('pytensor' in sys.modules)", **cache)) == ("False", "")
-    assert sorted(tmp_path.iterdir()) == files
+    assert sorted(folder.iterdir()) == files
 
 
 def test_no_writable_cache_folder(tmp_path):
     (blocked := tmp_path / "file").touch()
     variables = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "BAYES_ORDINAL_CACHE"), str(blocked / "folder"))
-    assert float(finish(start(FIT, PYTENSOR_FLAGS="", **variables))[0]) > 0
+    code = f"{FIT}; import os; assert os.environ['PYTENSOR_FLAGS'] == ''"
+    assert float(finish(start(code, PYTENSOR_FLAGS="", **variables))[0]) > 0
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_damaged_cache_on_a_full_disk_in_single_precision(tmp_path):
+    expected = bo.Model("y ~ week", trial()).fit(seed=1, progress=False).draws.mean()
+    for file in cache_folder().glob("*.code"):
+        (tmp_path / file.name).write_bytes(bytes(4096))
+    before = set(tmp_path.iterdir())
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))\n"
+    out, errors = finish(start(full + FIT, BAYES_ORDINAL_CACHE=str(tmp_path), PYTENSOR_FLAGS="floatX=float32"))
+    assert "Compiling" in errors
+    assert float(out) == pytest.approx(expected, abs=0.03)
+    assert {file for file in tmp_path.iterdir() if file.suffix != ".lock"} == before
+
+
+def test_importing_changes_no_environment_variable(tmp_path):
+    (blocked := tmp_path / "file").touch()
+    code = "import os; before = dict(os.environ); import bayes_ordinal.engines.native; print(os.environ == before)"
+    assert finish(start(code, HOME=str(blocked / "folder")))[0] == "True"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")

@@ -9,9 +9,9 @@ from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
+from bayes_ordinal.core.calls import call_kernel
 from bayes_ordinal.core.integrand import new_scratch
 from bayes_ordinal.core.integrate import new_outputs
-from bayes_ordinal.core.jit import call_kernel
 
 
 @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)

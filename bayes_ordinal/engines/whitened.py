@@ -7,13 +7,16 @@ import numpy as np
 from numba import carray, types
 
 from bayes_ordinal.core.cache import source_hash
-from bayes_ordinal.core.jit import Callback, as_pointer, callback
+from bayes_ordinal.core.calls import as_pointer, call_callback
+from bayes_ordinal.core.jit import Callback, callback
 from bayes_ordinal.core.polynomial import Polynomial, Region, contains, value_at
 from bayes_ordinal.engines.density import Density
 from bayes_ordinal.engines.mode import Frame
-from bayes_ordinal.engines.native import DOUBLES, SIGNATURE, Native, call_native
+from bayes_ordinal.engines.native import DOUBLES, SIGNATURE, Native, guard
 
-_SOURCES = source_hash("engines/native.py", "engines/whitened.py")
+_SOURCES = source_hash("core/polynomial.py", "engines/native.py", "engines/whitened.py")
+# The places in a sampler's state.
+_GUARD, _HEADER, _FAILED = range(3)
 _NONE = np.empty(0)
 _NOWHERE = Region(_NONE, _NONE, np.zeros(1))
 _NO_POLYNOMIAL = Polynomial(_NONE.astype(int), _NONE.astype(int), np.empty((0, 0)), _NONE, _NONE)
@@ -39,7 +42,8 @@ def _build(example: _Inputs, view: Any, structure: str) -> Callback:
             step = x[j]
             for i in range(size):
                 position[i] += root[i, j] * step
-        status = call_native(addresses[0], size, position.ctypes, slopes.ctypes, value, as_pointer(addresses[1]))
+        arguments = (size, position.ctypes, slopes.ctypes, value, as_pointer(addresses[1]))
+        status = call_callback(addresses[0], arguments)
         for j in range(size):
             total = 0.0
             for i in range(size):
@@ -60,6 +64,55 @@ def _copier() -> Callback:
     return callback(copy, types.int64(types.uint64, types.uint64, DOUBLES, DOUBLES, types.voidptr), _SOURCES)
 
 
+@cache
+def _until_failure() -> Callback:
+    """The guarded density, and after it has raised a standard normal, whose draws `_Sampler` lets nobody see.
+
+    nutpie has no clean way to be stopped from within: on a negative status, its threads panic.
+    """
+
+    def until_failure(size: int, point: Any, gradient: Any, value: Any, data: Any) -> int:
+        state = carray(data, 3, np.int64)
+        if not state[_FAILED]:
+            status = call_callback(state[_GUARD], (size, point, gradient, value, as_pointer(state[_HEADER])))
+            if status >= 0:
+                return status
+            state[_FAILED] = 1
+        value[0] = 0.0
+        for place in range(size):
+            value[0] -= point[place] ** 2 / 2
+            gradient[place] = -point[place]
+        return 0
+
+    return callback(until_failure, SIGNATURE, _SOURCES)
+
+
+class _Sampler:
+    """nutpie's sampler, which raises what the density raised."""
+
+    def __init__(self, sampler: Any, density: Native, state: np.ndarray) -> None:
+        self._sampler, self._density, self._state = sampler, density, state
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._sampler, name)
+
+    def wait(self, timeout: float | None) -> None:
+        self._sampler.wait(timeout)
+        if self._state[_FAILED]:
+            raise self._density.failures[-1]
+
+
+@cache
+def _nutpie_model() -> type:
+    from nutpie.compile_pymc import CompiledPyMCModel
+
+    class Compiled(CompiledPyMCModel):
+        def _make_sampler(self, *arguments: Any, **options: Any) -> _Sampler:
+            return _Sampler(super()._make_sampler(*arguments, **options), self.logp_func, self.user_data)
+
+    return Compiled
+
+
 class Whitened(Native):
     """The density at centre + root @ x. Within the region, the polynomial stands in for it."""
 
@@ -67,17 +120,16 @@ class Whitened(Native):
         self, density: Density, frame: Frame, region: Region = _NOWHERE, polynomial: Polynomial = _NO_POLYNOMIAL
     ) -> None:
         self.density, self.frame, self.interpolated = density, frame, region is not _NOWHERE
-        addresses = np.array([density.native.callback.address, density.native.table.ctypes.data])
+        addresses = np.array([density.native.callback.numba_address, density.native.table.ctypes.data])
         super().__init__(_Inputs(addresses, frame, region, polynomial), _build)
 
     def for_nutpie(self) -> Any:
-        from nutpie.compile_pymc import CompiledPyMCModel
-
         size = len(self.frame.centre)
-        return CompiledPyMCModel(
-            dims={}, compiled_logp_func=self.callback, compiled_expand_func=_copier(),
+        state = np.array([guard().numba_address, self.header.ctypes.data, 0], np.int64)
+        return _nutpie_model()(
+            dims={}, compiled_logp_func=_until_failure(), compiled_expand_func=_copier(),
             initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
-            shared_data={}, shared_var_keys={}, user_data=self.table,
+            shared_data={}, shared_var_keys={}, user_data=state,
             n_expanded=size, shape_info=(["x"], [slice(0, size)], [(size,)]), logp_func=self, expand_func=None,
             _n_dim=size, _shapes={"x": (size,)}, _coords={},
         )  # fmt: skip
