@@ -34,11 +34,13 @@ def quoted(column: str) -> str:
     return column if column.isidentifier() else f"`{column}`"
 
 
+def plural(name: str) -> str:
+    """Such as "patients", or "groups (id)" where the column's name is no noun."""
+    return _PLURALS.get(name.rpartition(":")[2].casefold(), f"groups ({name})")
+
+
 def group_count(count: float, name: str) -> str:
-    """Such as "60 patients", or "437 groups (id)" where the column's name is no noun."""
-    if count != 1 and (noun := name.rpartition(":")[2].casefold()) in _PLURALS:
-        return f"{int(count):,} {_PLURALS[noun]}"
-    return f"{int(count):,} group{'s' * int(count != 1)} ({name})"
+    return f"1 group ({name})" if count == 1 else f"{int(count):,} {plural(name)}"
 
 
 def every_visit(time: str) -> str:
