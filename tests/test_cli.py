@@ -52,10 +52,11 @@ def test_a_run_prints_and_writes_what_the_library_gives(run):
     np.testing.assert_array_equal(bo.load("fit.nc").draws, fit.draws)
     for target in ("conditional", "population"):
         table, written = bo.contrast(fit, "treatment", target=target), pd.read_csv(f"tables/contrast-1-{target}.csv")
-        assert repr(table) in done.stdout
+        assert repr(table.copy().captioned(table.attrs["caption"])) in done.stdout
         assert rows(f"contrast-1-{target}")["upper"].tolist() == table["upper"].tolist()
         np.testing.assert_allclose(written["estimate"], table["estimate"], rtol=1e-12)
         assert set(written["target"]) == {target} and set(written["scale"]) == {"odds_ratio"}
+    assert done.stdout.count("logit link; reference levels") == 1
     assert "with seed 4." in Path("pain.html").read_text("utf-8")
     again = run("report", "fit.nc", "--quiet")
     assert (again.stdout, again.stderr) == (done.stdout, "")
@@ -72,6 +73,22 @@ def test_options_override_the_file(run):
     # R's clmm with adaptive quadrature gives 3.06 for warm and 1.83 for contact.
     estimates = rows("summary").set_index("parameter")["estimate"]
     assert estimates[["temp[cold]", "contact[yes]"]].tolist() == pytest.approx([-3.06, 1.83], abs=0.01)
+
+
+def test_the_study_and_a_responder_cut_can_be_stated(run):
+    data = bo.datasets.load("pain")
+    data.assign(day=14 * data["visit"].cat.codes + data["patient"] % 3).to_csv("days.csv", index=False)
+    Path("days.toml").write_text(
+        'data = "days.csv"\nformula = "pain ~ treatment * day"\n'
+        '[[contrasts]]\nvariable = "treatment"\ncut = "mild|moderate"\nmargin = 1.25\n'
+    )
+    options = ("days.toml", *LEVELS, "--engine", "wald", "--subject", "patient", "--schedule", "0,14,28")
+    printed = " ".join(run("fit", *options, "--absorbing", "", "--json", "out.json").stdout.split())
+    table = rows("contrast-1-population")
+    assert table["day"].tolist() == [0, 14, 28] and set(table["cut"]) == {"mild|moderate"}
+    assert "At day = 28, the chance of pain being “moderate” or higher" in printed
+    assert "all 60 patients" in printed and "the margin of 1.25" in printed
+    assert "nobody leaves 'severe'" in run("fit", *options, "--absorbing", "severe", status=1).stderr
 
 
 def test_power(run):

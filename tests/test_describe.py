@@ -48,6 +48,19 @@ def test_a_posterior_is_described_at_each_visit():
     assert "confidence" not in text
 
 
+@pytest.mark.parametrize("prob", [0.5, 0.9, 0.99, 0.99999])
+def test_a_direction_is_claimed_only_where_the_interval_does(prob):
+    result = bo.wald(wine())
+    text = bo.describe(result, "contact", target="conditional", prob=prob)
+    is_settled = result.summary(prob).loc["contact[yes]", "lower"] > 0
+    assert ("points to higher" in text) == is_settled != ("direction is uncertain" in text)
+
+
+def test_one_cut_can_be_described():
+    text = bo.describe(bo.wald(wine()), "temp", cut="3|4")
+    assert text.count("for a rating above") == text.count("for a rating above 3") == 2
+
+
 def test_a_number_moves_one_unit():
     data = bo.datasets.load("pain").assign(week=lambda d: 2 * d.groupby("patient").cumcount())
     assert "each one-unit increase in week" in bo.describe(

@@ -14,6 +14,7 @@ import bayes_ordinal as bo
 from bayes_ordinal.present import report_pictures
 from bayes_ordinal.present.findings import gather
 from bayes_ordinal.present.headline import headline
+from bayes_ordinal.spec.notes import Note
 
 LEVELS = ["<script>alert(1)</script>", "=1+1", "$5 to $10", "a/b"]
 SECTIONS = ["answer", "data", "model", "effects", "comparison", "checks", "methods"]
@@ -36,7 +37,7 @@ def written(tmp_path_factory):
         treatment=lambda d: d["treatment"].cat.rename_categories(["$x^$", '"><img src=x>']),
         patient=lambda d: d["patient"].map("SECRET{}".format),
     )
-    data.attrs["notes"] = ["In 'patient', 'SECRET1' was kept as a value.", "In 'visit', spellings were merged."]
+    data.attrs["notes"] = [Note("kept marker", "patient", kept=["SECRET1"]), Note("merged", "visit", merges="two")]
     with warnings.catch_warnings(action="error"):
         warnings.simplefilter("ignore", bo.FitWarning)
         fit = bo.Model("pain ~ treatment + visit + (1 | patient)", data).fit(draws=60, seed=7, progress=False)
@@ -98,24 +99,25 @@ def test_ids_are_listed_when_asked(written, page):
 def test_the_headline_of_a_saturated_model_is_the_observed_shares():
     data = pain().assign(sore=lambda d: d["pain"] > "none")
     shares = data.groupby(["visit", "treatment"])["sore"].mean()
-    sentences = headline(
+    sentences, _ = headline(
         bo.wald(bo.Model("sore ~ treatment * visit", data, time="visit")), {"variable": "treatment"}, 0.95
     )
-    for sentence, visit in zip(sentences[:-1], data["visit"].cat.categories, strict=True):
+    for sentence, visit in zip(sentences, data["visit"].cat.categories, strict=True):
         old, new = shares[visit]
         assert sentence.startswith(
             f"At visit = {visit}, the chance of sore being “True” is {new:.0%} when treatment is “treatment” and "
-            f"{old:.0%} when it is “control”: about"
+            f"{old:.0%} when it is “control”: "
         )
-        assert f"points {'lower' if new < old else 'higher'}" in sentence or new == old
         reach = 1.96 * np.sqrt((new * (1 - new) + old * (1 - old)) / 30)
         assert ("uncertain" in sentence) == (abs(new - old) < reach)
+        assert ("points lower" in sentence) == (new - old < -reach)
+        assert ("points higher" in sentence) == (new - old > reach)
 
 
 @pytest.mark.parametrize(("variable", "by"), [("treatment", "treatment"), ("visit", "week")])
 def test_the_headline_gives_no_shares_within_groups_of_the_moved_variable(variable, by):
     result = bo.wald(bo.Model("pain ~ treatment + week + (1 | patient)", pain(), time="visit"))
-    sentence = headline(result, {"variable": variable, "by": by}, 0.95)[0]
+    sentence = headline(result, {"variable": variable, "by": by}, 0.95).sentences[0]
     assert "rather than" in sentence and "% when" not in sentence
 
 
@@ -125,7 +127,7 @@ def test_the_headline_of_a_number_moves_it_by_one():
     eta = slope * np.array([0, 2, 4]) - threshold
     change = 100 * (expit(eta + slope) - expit(eta)).mean()
     shown = re.search(r"“mild” or higher is, with one unit more of week, about ([\d.]+) percentage points lower",
-                      headline(result, {"variable": "week"}, 0.95)[0])  # fmt: skip
+                      headline(result, {"variable": "week"}, 0.95).sentences[0])  # fmt: skip
     assert float(shown[1]) == pytest.approx(-change, abs=0.5)
 
 
@@ -190,12 +192,14 @@ def test_chromium_shows_its_tables_and_pictures(written, tmp_path):
     command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}", frames.as_uri()]
     shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     found = json.loads(BeautifulSoup(shown, "html.parser").pre.get_text())
-    assert found == [{"tables": 8, "pictures": 7, "overflow": 0, "title": "<b>Trial</b>"}] * 2
+    assert found == [{"tables": 9, "pictures": 7, "overflow": 0, "title": "<b>Trial</b>"}] * 2
 
 
 def test_a_narrow_interval_keeps_its_ends_apart():
     result = bo.wald(bo.Model("pain ~ score", pain().assign(score=lambda d: 8 * d["pain"].cat.codes + d.index % 19)))
-    shown = re.search(r"about ([\d.]+) .* ([\d.]+) to ([\d.]+)", headline(result, {"variable": "score"}, 0.95)[0])
+    shown = re.search(
+        r"about ([\d.]+) .* ([\d.]+) to ([\d.]+)", headline(result, {"variable": "score"}, 0.95).sentences[0]
+    )
     assert float(shown[2]) < float(shown[1]) < float(shown[3])
 
 

@@ -1,4 +1,4 @@
-"""Which predictors a reader most likely asks about, and at which values. This orders an answer, and alters no number."""
+"""Which predictors a reader most likely asks about, and at which values. It orders an answer, and alters no number."""
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from bayes_ordinal.spec.study import names
 MOST_LEVELS = 8
 # So is a number with up to this many, if they are not the steps of a score.
 _MOST_DOSES = 16
-_TREATMENTS = frozenset(
-    "treatment treat treated trt trtp trta tx rx arm drug dose dosage mg intervention therapy regimen condition cond "
-    "exposure".split()
-)
+_TREATMENTS = {
+    *("treatment", "treat", "treated", "trt", "trtp", "trta", "tx", "rx", "arm", "intervention", "therapy", "regimen"),
+    *("drug", "dose", "dosage", "mg", "condition", "cond", "exposure"),
+}
+_COVARIATES = {"age", "sex", "gender", "base", "baseline", "sequence", "item", "question", "rater", "judge", "stimulus"}
 
 
 def _names_treatment(name: str) -> bool:
@@ -37,13 +38,14 @@ def is_nuisance(spec: Spec, name: str) -> bool:
 
 
 def of_interest(spec: Spec) -> list[str]:
-    """Those named as treatments are, and those whose effect changes with time; failing both, all but the nuisances."""
+    """Those named as treatments are, and those whose effect changes with time; failing both, all but the covariates."""
     timed = time_columns(spec)
     others = [name for name in with_effects(spec) if name not in timed]
     wanted = [name for name in others if not is_nuisance(spec, name)]
     treatments = [name for name in wanted if _names_treatment(name)]
     changing = [name for name in wanted if not set(timed).isdisjoint(partners(spec, name))]
-    return list(dict.fromkeys(treatments + changing)) or wanted
+    remaining = [name for name in wanted if _COVARIATES.isdisjoint(names.words_of(name))]
+    return list(dict.fromkeys(treatments + changing)) or remaining or wanted
 
 
 def with_effects(spec: Spec) -> list[str]:

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from bayes_ordinal.checks.predictive import predictive_check
 from bayes_ordinal.checks.predictive_cells import Cells, cells_of, observed_counts
+from bayes_ordinal.effects.tidy import warnings_of
 from bayes_ordinal.model import Model
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.axis import binning_notes, by_planned_visit, default_columns, settings
@@ -17,9 +18,15 @@ from bayes_ordinal.results.guards import spec_of
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.spec.statement import plural, setting
 
 _MOST_BARS = 60
 _MOST_PANELS = 16
+_KINDS = {
+    "same": "The same {} keep their fitted effects.",
+    "new": "New {} get new effects, so their shares are population-averaged.",
+    "followed": "Followed {} are drawn given their earlier ratings.",
+}
 
 
 def observed_cells(spec: Spec, by: Any) -> Cells:
@@ -117,7 +124,12 @@ def predictive(source: Model | Result, *, by: Any = None, cumulative: bool = Fal
         heading.append(f"{table['n'].iloc[cell * len(ticks)]:,} ratings")
         style.panel_title(axes, "\n".join(heading), 34, size=9)
     figure.supxlabel("share of ratings", fontsize=10)
-    names = [f"{kind} patients" if spec.groupings else "replicates" for kind in kinds]
+    names, notes = ["replicates" for _ in kinds], binning_notes(spec, labels.columns)
+    if spec.unit is not None:
+        groups = plural(spec.groupings[spec.unit].name)
+        names = [f"{kind} {groups}" for kind in kinds]
+        notes = [" ".join(_KINDS[kind].format(groups) for kind in kinds), *notes]
     style.legend(figure, handles, ["observed", *names])
-    style.title(figure, table.attrs["caption"][0], *(note for note in table.attrs["notes"] if note[:2] != "p "))
+    warnings = warnings_of(source) if isinstance(source, Result) else []
+    style.title(figure, *(line for line in table.attrs["caption"] if line != setting(spec)), *notes, *warnings)
     return figure

@@ -59,7 +59,8 @@ def answer(result: Result, request: Mapping[str, Any], prob: float) -> Answer:
 
 
 def why_not(reason: str, variables: Sequence[str], *, only_population: bool) -> str:
-    return f"No {'population-averaged effect' if only_population else 'effect'} of {', '.join(variables)} is given. {reason}"
+    effect = "population-averaged effect" if only_population else "effect"
+    return f"No {effect} of {', '.join(variables)} is given. {reason}"
 
 
 def usual_scale(spec: Spec) -> str:

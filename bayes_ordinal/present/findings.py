@@ -109,4 +109,6 @@ def gather(result: Result, contrasts: Contrasts = None, prob: float = 0.95) -> F
         with or_omitted(omitted, f"The effect of {request.variable}") if contrasts is None else nullcontext():
             effects.append(_effect(result, request, prob, effects))
     omitted += _refusals(effects)
-    return Findings(result, prob, summary, effects, check(result), omitted, adjustments(result.spec, asked))
+    told = {request.variable for request in asked}
+    told.update(name for effect in effects for table in effect.tables.values() for name in table.attrs["cells"])
+    return Findings(result, prob, summary, effects, check(result), omitted, adjustments(result.spec, told))

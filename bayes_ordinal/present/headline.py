@@ -66,7 +66,8 @@ def _change(row: pd.Series, interval: str) -> str:
     signed = f"\N{MINUS SIGN}{size}" if estimate < 0 else f"+{size}"
     if np.isnan(lower):
         return f"an estimated {signed} percentage points, with no reliable interval"
-    return f"not clearly different, so the direction is uncertain ({signed} percentage points; {interval} \N{MINUS SIGN}{low} to +{high})"
+    limits = f"{interval} \N{MINUS SIGN}{low} to +{high}"
+    return f"not clearly different ({signed} percentage points; {limits}), so the direction is uncertain"
 
 
 def _numbers(question: Question, prob: float) -> pd.DataFrame:

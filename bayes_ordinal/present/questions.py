@@ -1,6 +1,6 @@
 """What a report answers: the contrasts that were asked for, or else one for each predictor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bayes_ordinal.effects.interactions import partners
@@ -41,16 +41,12 @@ class Request(NamedTuple):
         return {key: self.arguments[key] for key in _QUESTION if key in self.arguments}
 
 
-def _time_request(spec: Spec, *, is_main: bool) -> Request:
-    """Planned visits against the first: each, or in brief the last. It goes by any arm that time interacts with."""
-    study, arguments = spec.study, dict[str, Any](variable=spec.study.time)
-    assert study.schedule is not None
-    if study.schedule.ordered and len(visits := study.visits) > 1:
-        arguments["values"] = visits if is_main and len(visits) <= MOST_LEVELS else [visits[0], visits[-1]]
-    changing = {name for timed in time_columns(spec) for name in partners(spec, timed)}
-    if arms := [name for name in of_interest(spec) if name in changing and spec.data[name].nunique() <= MOST_LEVELS]:
-        arguments["by"] = arms[0]
-    return Request(arguments, is_main)
+def _visits(spec: Spec, *, each: bool) -> list | None:
+    """The planned visits to compare: each if they are few, and else the first and the last."""
+    schedule, visits = spec.study.schedule, spec.study.visits
+    if schedule is None or not schedule.ordered or len(visits) < 2:
+        return None
+    return visits if each and len(visits) <= MOST_LEVELS else [visits[0], visits[-1]]
 
 
 def _defaults(spec: Spec) -> list[Request]:
@@ -60,9 +56,15 @@ def _defaults(spec: Spec) -> list[Request]:
         main = predictors
     others = [name for name in predictors if name not in [*main, *timed] and not is_nuisance(spec, name)]
     found = [Request({"variable": name}, name in main) for name in [*main, *others][:_MOST_DEFAULTS]]
-    if has_time:
-        found.insert(len(main), _time_request(spec, is_main=not main))
+    # An effect that changes with time is given visit by visit, which tells of time already.
+    if has_time and all(set(timed).isdisjoint(partners(spec, name)) for name in main):
+        arguments = {"variable": spec.study.time, "values": _visits(spec, each=not main)}
+        found.insert(len(main), Request(_given(arguments), is_main=not main))
     return found
+
+
+def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in arguments.items() if value is not None}
 
 
 def _checked(spec: Spec, item: Any) -> Request:
@@ -75,10 +77,9 @@ def _checked(spec: Spec, item: Any) -> Request:
         raise InputError(f"A report's contrast names one cut, such as {spec.layout.cuts[0]!r}; got {cut!r}.")
     if cut is not None:
         cut_places(spec, cut)
-    arguments = {key: value for key, value in arguments.items() if value is not None}
-    if arguments["variable"] == spec.study.time and "values" not in arguments:
-        if values := _time_request(spec, is_main=True).arguments.get("values"):
-            arguments["values"] = values
+    arguments = _given(arguments)
+    if arguments["variable"] == spec.study.time and (visits := _visits(spec, each=True)):
+        arguments.setdefault("values", visits)
     return Request(arguments, is_main=True)
 
 
@@ -99,12 +100,12 @@ def requests(spec: Spec, contrasts: Contrasts) -> list[Request]:
     return found
 
 
-def adjustments(spec: Spec, asked: Sequence[Request]) -> list[str]:
-    """Sentences that name each predictor which has no effect of its own in the answer."""
-    told, sentences = [request.variable for request in asked], []
+def adjustments(spec: Spec, told: Collection[str]) -> list[str]:
+    """Sentences that name each predictor which the answer neither compares nor is split by."""
+    sentences = []
     untold = [name for name in spec.encoder.predictors if name not in told]
     if spec.study.time in told and (tied := [name for name in untold if name in time_columns(spec)]):
-        sentences.append(f"The effect of {spec.study.time} includes that of {', '.join(tied)}, which moves with it.")
+        sentences.append(f"Each value of {spec.study.time} also sets {', '.join(tied)}.")
         untold = [name for name in untold if name not in tied]
     if untold:
         factors = spec.encoder.factors
