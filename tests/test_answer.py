@@ -1,4 +1,4 @@
-"""The report, `describe` and the pictures answer the question of each shape of study. All data but one are simulated."""
+"""The report, `describe` and the pictures in each shape of study. Only the schizophrenia data are not simulated."""
 
 import re
 
@@ -186,6 +186,13 @@ def test_actual_days_are_drawn_at_the_planned_visits():
     axes = bo.plot.observed(result, by="day").axes[0]
     assert [tick.get_text() for tick in axes.get_xticklabels()] == [*map(str, visits)]
     np.testing.assert_allclose([bar.get_height() for bar in axes.containers[0]], shares)
+
+
+def test_a_crossover_has_whole_curves_under_each_treatment():
+    data = trial().query("time < 4").assign(trt=lambda d: np.where((d["id"] + d["time"]) % 2, "drug", "control"))
+    figure = bo.plot.curves(bo.wald(bo.Model("y ~ trt + time + (1 | id)", data)))
+    for axes in figure.axes:
+        assert np.isfinite([line.get_ydata() for line in axes.lines]).sum() == 2 * (200 + 2)
 
 
 def test_days_are_drawn_at_the_visits_where_nobody_is_followed():

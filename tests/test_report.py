@@ -126,8 +126,10 @@ def test_the_headline_of_a_number_moves_it_by_one():
     threshold, slope = result.estimate[[0, 3]]
     eta = slope * np.array([0, 2, 4]) - threshold
     change = 100 * (expit(eta + slope) - expit(eta)).mean()
-    shown = re.search(r"“mild” or higher is, with one unit more of week, about ([\d.]+) percentage points lower",
-                      headline(result, {"variable": "week"}, 0.95).sentences[0])  # fmt: skip
+    (sentence,) = headline(result, {"variable": "week"}, 0.95).sentences
+    shown = re.search(
+        r"“mild” or higher is, with one unit more of week, not clearly different \(\u2212([\d.]+)", sentence
+    )
     assert float(shown[1]) == pytest.approx(-change, abs=0.5)
 
 

@@ -99,23 +99,28 @@ def _from_result(result: Result, x: str | None, by: str | None, at: Mapping[str,
         raise InputError(f"The curves run along {x!r}. Name one other column in by=, and give at= one value a column.")
 
     panels = [by] if by else []
+    # A predictor that changes within subjects, as a crossover's treatment does, is set for everyone in its panel.
+    is_set = by in spec.encoder.predictors and by not in spec.study.timed and spec.study.varies(by)
+    set_panels = {by: held_values(spec, by)} if by and is_set else {}
 
-    def below(target: str, rows: pd.DataFrame | None, split: list[str], stated: dict) -> pd.DataFrame:
-        """A row for each curve, indexed first by its panel, and a column for each x. `split` and `stated` end in x."""
-        table = probabilities(result, rows, target=target, by=split, at=stated | held, cumulative=True)
-        table, names = table[table["cut"] == spec.layout.cuts[cut]], table.attrs["cells"]
-        *curve, along = names[: len(names) - len(held)]
-        keys = [table[name] for name in curve] if by else [np.zeros(len(table)), *(table[name] for name in curve)]
-        return pd.Series(table["estimate"].to_numpy(), [*keys, table[along]]).unstack()
+    def below(target: str, rows: pd.DataFrame | None, ids: Sequence[str], along: dict) -> pd.DataFrame:
+        """A row for each curve, indexed first by its panel, and a column for each x, which `along` may set."""
+        stated, curve = set_panels | along | held, list(dict.fromkeys([*panels, *ids]))
+        split = [name for name in [*curve, x] if name not in stated]
+        table = probabilities(result, rows, target=target, by=split, at=stated, cumulative=True)
+        table, shown = table[table["cut"] == spec.layout.cuts[cut]], table.attrs["cells"]
+        columns = dict(zip([*split, *stated], shown, strict=True))
+        keys = [table[columns[name]] for name in [*curve, x]]
+        return pd.Series(table["estimate"].to_numpy(), keys if by else [np.zeros(len(table)), *keys]).unstack()
 
-    typical, population = (below(target, None, panels, {x: values}) for target in ("conditional", "population"))
+    typical, population = (below(target, None, (), {x: values}) for target in ("conditional", "population"))
     shown = np.random.default_rng(0).permutation(len(group.labels))[:_MOST_PATIENTS]
-    rows, split, stated = spec.data, list(dict.fromkeys([*panels, *group.columns])), {x: values}
+    rows, along = spec.data, {x: values}
     if spec.study.is_followed and spec.study.occasion not in held:
         is_visit = x == spec.study.occasion
         rows = reference_population(spec, panels, id_columns(spec), values if is_visit else None).frame
-        split, stated = ([*split, x], {}) if is_visit else (split, stated)
-    own = below("group", rows[np.isin(group.codes(rows), shown)], split, stated).reindex(columns=typical.columns)
+        along = {} if is_visit else along
+    own = below("group", rows[np.isin(group.codes(rows), shown)], group.columns, along).reindex(columns=typical.columns)
     figure, grid = style.panels(len(typical), size=(3.2, 3.0), sharey=True)
     joined = is_ordered(spec, x) or len(values) == 2
     for level, axes in zip(typical.index, grid, strict=True):

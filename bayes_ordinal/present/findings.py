@@ -10,7 +10,7 @@ from bayes_ordinal.checks.review import Checks, check
 from bayes_ordinal.errors import UnanswerableError
 from bayes_ordinal.present.background import Background, background, or_omitted
 from bayes_ordinal.present.describe import answer, why_not
-from bayes_ordinal.present.headline import Headline, conditional_headline, headline, margin_sentences
+from bayes_ordinal.present.headline import Headline, abridged, conditional_headline, headline, margin_sentences
 from bayes_ordinal.present.questions import Contrasts, Request, adjustments, requests
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
@@ -58,7 +58,7 @@ class Findings:
             if effect.request.is_main and effect.refusal is None:
                 first.setdefault(effect.request.variable, effect)
         usual = (_usual(self.result, effect.request, effect.tables, self.prob) for effect in first.values())
-        return [table for tables in usual for table in tables.values()]
+        return [abridged(self.result.spec, table) for tables in usual for table in tables.values()]
 
     def tables(self) -> dict[str, Any]:
         """Every table, by a name that suits a file."""

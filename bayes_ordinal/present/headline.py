@@ -125,12 +125,18 @@ def headline(result: Result, request: Mapping[str, Any], prob: float, *, lower: 
     return Headline(sentences, [f"Population-averaged probabilities, for {population_words(question.cells)}.", *notes])
 
 
+def abridged(spec: Spec, table: Table) -> Table:
+    """The rows of those comparisons that a headline tells."""
+    keys = [*table.attrs["cells"], "contrast"]
+    comparison = table.groupby(keys, observed=True, sort=False).ngroup()
+    return table[comparison.isin(_told(spec, table.drop_duplicates(keys)))]
+
+
 def conditional_headline(result: Result, table: Table) -> Headline:
     """What can still be said where population effects are refused."""
-    sentences, cells = comparisons(result.spec, table), table.drop_duplicates([*table.attrs["cells"], "contrast"])
-    told = [sentences[place] for place in _told(result.spec, cells)]
-    notes = [f"Effects are {table.attrs['target_words']}.", *_untold(len(told), len(sentences))]
-    return Headline(told, notes + table.attrs["remarks"])
+    sentences = comparisons(result.spec, abridged(result.spec, table))
+    untold = _untold(len(sentences), len(table) // table["cut"].nunique())
+    return Headline(sentences, [f"Effects are {table.attrs['target_words']}.", *untold, *table.attrs["remarks"]])
 
 
 def _quantity(spec: Spec, facts: Mapping[str, Any], row: pd.Series) -> str:
@@ -170,7 +176,7 @@ def margin_sentences(spec: Spec, table: Table) -> list[str]:
     if "cut" in table and table["cut"].nunique() > 1:
         table = table[table["cut"] == _middle_cut(spec)]
     words = f"{margin:g} ({100 * margin:g} percentage points)" if facts["scale"] == "difference" else f"{margin:g}"
-    for _, row in table.iloc[_told(spec, table)].iterrows():
+    for _, row in abridged(spec, table).iterrows():
         moved = move_words(
             facts["variable"], facts["values"], table["contrast"].cat.categories.get_loc(row["contrast"])
         )
