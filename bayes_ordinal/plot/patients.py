@@ -44,12 +44,15 @@ def _draw(
     """Draw curves of P(Y <= k), each group's `own` in rows, as P(Y > k). Return a line of each kind."""
     blue, orange = style.arm_colours(2)
     faint: dict[str, Any] = {"color": style.GREY, "linewidth": 0.7, "alpha": 0.6}
-    points: dict[str, Any] = {} if joined else {"linestyle": "", "marker": "o"}
-    faint |= {} if joined else points | {"marker": "_"}
+    dashed: dict[str, Any] = {"linestyle": "--"}
+    solid: dict[str, Any] = {}
+    if not joined:
+        faint |= {"linestyle": "", "marker": "_"}
+        dashed, solid = {"linestyle": "", "marker": "s"}, {"linestyle": "", "marker": "o"}
     axes.plot(x, 1 - own.T, **faint)
     lines = [Line2D([], [], **faint)]
-    lines += axes.plot(x, 1 - typical, color=orange, linewidth=2.4, zorder=3, **({"linestyle": "--"} | points))
-    lines += axes.plot(x, 1 - population, color=blue, linewidth=2.4, **points)
+    lines += axes.plot(x, 1 - typical, color=orange, linewidth=2.4, zorder=3, **dashed)
+    lines += axes.plot(x, 1 - population, color=blue, linewidth=2.4, **solid)
     axes.set_ylim(-0.01, 1.01)
     return lines
 
