@@ -12,6 +12,7 @@ from bayes_ordinal.effects.contrast import contrast
 from bayes_ordinal.effects.curves import finite
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.results.result import Result, coefficient_meaning
+from bayes_ordinal.simulation.tested_term import tested_term, where_it_holds
 from bayes_ordinal.simulation.truth import Truth
 from bayes_ordinal.spec.levels import match_levels
 
@@ -68,23 +69,14 @@ def _matching(table: pd.DataFrame, labels: Mapping[str, Any]) -> np.ndarray:
 
 def _coefficient(truth: Truth, term: Any, engine: str, margin: float | None) -> Estimand:
     spec = truth.spec
-    kinds = zip(spec.layout.names, spec.layout.kinds, strict=True)
-    names = [name for name, kind in kinds if kind in ("beta", "nominal", "log_scale")]
-    if not names:
-        raise InputError("The formula has no coefficient to test. Add a predictor, such as treatment.")
-    fixed = spec.encoder.fixed
-    of_term = [name for name, its in zip(fixed.names, fixed.terms, strict=True) if its == term and name in names]
-    name = names[0] if term is None else of_term[0] if len(of_term) == 1 else term
-    if name not in names:
-        raise unknown("coefficient", term, names)
+    name = tested_term(spec, term)
     null = finite(0 if margin is None else margin, "margin=")
     if null.ndim:
         raise InputError(f"margin= is one number on the coefficient's scale; got {margin!r}.")
     averaged = engine == "gee" and bool(spec.groupings)
     meaning = "GEE's coefficients are population-averaged." if averaged else coefficient_meaning(spec)
-    return Estimand(
-        Coefficient(name), f"{name}. {meaning}", "population" if averaged else "conditional", float(null), False
-    )
+    words = f"{name}{where_it_holds(spec, name)}. {meaning}"
+    return Estimand(Coefficient(name), words, "population" if averaged else "conditional", float(null), False)
 
 
 def _contrast_row(truth: Truth, request: Any, margin: float | None) -> Estimand:
@@ -113,7 +105,7 @@ def _contrast_row(truth: Truth, request: Any, margin: float | None) -> Estimand:
 
 
 def estimand_of(truth: Truth, term: Any, request: Any, engine: str, margin: float | None) -> Estimand:
-    """With neither a term nor a contrast, it is the formula's first coefficient."""
+    """With neither a term nor a contrast, the formula must have one effect beside time."""
     if term is not None and request is not None:
         raise InputError("A trial tests one number. Give term= or contrast=, not both.")
     return _coefficient(truth, term, engine, margin) if request is None else _contrast_row(truth, request, margin)

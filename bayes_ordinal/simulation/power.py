@@ -90,7 +90,7 @@ def power(
     :param design: a template, whose groups are repeated. Without a group term, each row is a group.
     :param parameters: as in `simulate`. With a `Fit`, each trial takes a posterior draw, which gives assurance.
     :param groups: the numbers of patients to try, over all arms.
-    :param term: the coefficient to test. By default it is the formula's first.
+    :param term: the coefficient to test. It can be left out only if the formula has one, apart from those of time.
     :param contrast: in place of `term`, the arguments of `bo.contrast` as a dict. Further keys, such as ``"cut"``
         or ``"category"``, choose one row of its table.
     :param engine: ``"wald"``, ``"gee"`` or ``"nuts"``. NUTS rejects when the posterior probability of lying beyond
