@@ -39,6 +39,7 @@ def planar():
 
 def test_rank_deficiency_is_named_with_no_correlation_at_1(planar):
     assert planar.converged and abs(planar.estimate[-3:]).max() < 0.95
+    assert planar.summary()["lower"].isna().tolist() == [False] * 4 + [True] * 6 and "no intervals" in repr(planar)
 
 
 def test_effects_checks_and_the_report_work_on_a_singular_fit(planar, tmp_path):

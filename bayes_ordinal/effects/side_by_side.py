@@ -126,6 +126,8 @@ def _notes(results: dict[str, Result], prob: float) -> Iterator[str]:
         yield "The links differ, so the sizes cannot be compared. Compare probabilities, with bo.contrast."
     for label, result in results.items():
         yield from (f"{label}: {line}" for line in (result.method() if isinstance(result, GeeFit) else ()))
+        if isinstance(result, WaldFit) and result.few_groups_note is not None:
+            yield f"{label}: {result.few_groups_note}"
         yield from (f"Warning, {label}: {problem}" for problem in result.problems)
 
 

@@ -16,6 +16,8 @@ from bayes_ordinal.spec.spec import Spec
 _VANISHED = 0.003
 # So is an eigenvalue of a correlation matrix below this. For two effects, that is a correlation beyond 0.999.
 _SINGULAR = 0.001
+# Effects of a singular covariance. With more, each of dozens of limits takes as long as the fit.
+_MOST_PROFILED = 2
 
 
 class Settled(NamedTuple):
@@ -25,6 +27,7 @@ class Settled(NamedTuple):
     root: np.ndarray
     factors: tuple[np.ndarray, ...]  # as in WaldFit
     findings: list[str]
+    profiled: list[int]  # the places of the sds and correlations that get a profile interval
 
 
 def _rank(factor: np.ndarray) -> int:
@@ -58,8 +61,10 @@ def settle(spec: Spec, mode: Frame) -> Settled:
             f"{listing(names[zero])} is estimated at 0, its boundary: the groups differ no more than chance would make "
             "them. The other estimates are those of the model without it. model.fit() keeps the uncertainty about it."
         )
+    profiled = np.isin(spec.layout.kinds, ("sd", "cor"))
     for group, spread, factor in zip(spec.groupings, spec.scaling.spreads, factors, strict=True):
-        gone, cors = zero[_places(spec, group, "sd_")], _places(spec, group, "cor_")
+        sds, cors = _places(spec, group, "sd_"), _places(spec, group, "cor_")
+        gone = zero[sds]
         factor[:, gone] = 0
         if not len(cors):
             continue
@@ -70,4 +75,6 @@ def settle(spec: Spec, mode: Frame) -> Settled:
             perfect = cors[abs(estimate[cors]) > 1 - _SINGULAR]
             root[perfect] = 0
             findings.append(_singular(group, rank, names[perfect]))
-    return Settled(estimate, root, factors, findings)
+            if len(sds) > _MOST_PROFILED:
+                profiled[sds] = profiled[cors] = False
+    return Settled(estimate, root, factors, findings, np.flatnonzero(profiled).tolist())

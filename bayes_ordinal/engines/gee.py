@@ -18,12 +18,12 @@ from bayes_ordinal.engines.gee_sandwich import (
 from bayes_ordinal.errors import FitWarning, listing, unknown
 from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.guards import spec_of_model
+from bayes_ordinal.results.reference import FEW_GROUPS
 from bayes_ordinal.spec.separation import moved_by, unbounded_directions
 from bayes_ordinal.spec.spec import Spec
 
 ASSOCIATIONS = ("independence", "uniform")
 CORRECTIONS = ("auto", "mancl-derouen", "none")
-FEW_GROUPS = 50
 
 _STEPS, _HALVINGS = 200, 20
 # The squared distance from the solution, in standard errors.

@@ -14,6 +14,7 @@ from scipy.linalg import block_diag, solve_triangular
 from bayes_ordinal.core.links import Link
 from bayes_ordinal.engines.gee_association import working_correlation
 from bayes_ordinal.engines.gee_clusters import Batch
+from bayes_ordinal.results.working_model import location_columns
 from bayes_ordinal.spec import predictor
 from bayes_ordinal.spec.design import Design
 from bayes_ordinal.spec.layout import Parameters
@@ -40,10 +41,6 @@ def whitening(columns: np.ndarray | None, weights: np.ndarray) -> tuple[np.ndarr
         return np.empty(0), np.empty((0, 0))
     means, root = centred_root(columns, weights)
     return means, solve_triangular(root, np.eye(len(root)))
-
-
-def location_columns(design: Design) -> np.ndarray:
-    return design.x if design.nominal is None else np.hstack([design.x, design.nominal])
 
 
 def level_probabilities(link: Link, cuts: np.ndarray) -> np.ndarray:

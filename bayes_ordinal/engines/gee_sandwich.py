@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayes_ordinal.engines.gee_clusters import Clusters
-from bayes_ordinal.engines.gee_equations import Terms, location_columns, whitening
+from bayes_ordinal.engines.gee_equations import Terms, whitening
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.results.working_model import location_columns
 from bayes_ordinal.spec.build import varies_within
 from bayes_ordinal.spec.spec import Spec
 

@@ -50,8 +50,10 @@ def _extreme(density: LogDensity, mode: Frame, floor: float, goal: Callable, sta
     return mode.centre + mode.root @ found.x if slack(tuple(found.x))[0] > -0.01 else None
 
 
-def profile_limits(spec: Spec, density: LogDensity, mode: Frame, prob: float) -> dict[str, tuple[float, float]]:
-    """Each one's extremes over the region that a likelihood-ratio test at 1 - prob would not reject."""
+def profile_limits(
+    spec: Spec, density: LogDensity, mode: Frame, prob: float, places: list[int]
+) -> dict[str, tuple[float, float]]:
+    """For the sds and correlations in those places: the extremes that a likelihood-ratio test would not reject."""
     reach, layout = special.ndtri((1 + prob) / 2), spec.layout
     floor = density(mode.centre)[0] - reach**2 / 2
     # A flat direction would make for enormous steps.
@@ -83,5 +85,4 @@ def profile_limits(spec: Spec, density: LogDensity, mode: Frame, prob: float) ->
             return np.inf
         return 0.0 if is_sd and value < 0.01 * size else float(value)
 
-    places = np.flatnonzero(np.isin(layout.kinds, ("sd", "cor"))).tolist()
     return {layout.names[place]: (limit(place, -1), limit(place, 1)) for place in places}

@@ -50,6 +50,7 @@ class _Profile:
     nodes: int
     mode: Frame
     effects: np.ndarray
+    places: list[int]
     found: dict = field(default_factory=dict)
 
     def __call__(self, prob: float) -> dict[str, tuple[float, float]]:
@@ -59,7 +60,7 @@ class _Profile:
             density = density.with_nodes(self.nodes if self.spec.integrated is None else self.nodes * 3 // 2)
             with serial_blas():
                 self.found[prob] = profile_limits(
-                    self.spec, _objective(density, self.effects, self.mode.centre), self.mode, prob
+                    self.spec, _objective(density, self.effects, self.mode.centre), self.mode, prob, self.places
                 )
         return self.found[prob]
 
@@ -140,10 +141,10 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
         loglik = _objective(density.with_inputs(emphasis=LIKELIHOOD), approximated.mode, mode.centre)(mode.centre)[0]
         flat = np.empty((len(spec.layout.names), 0)) if prior else _flat_directions(spec, mode, unit)
 
-    estimate, root, factors, findings = settle(spec, mode)
+    estimate, root, factors, findings, profiled = settle(spec, mode)
     if failure := _failure(spec, prior, left, least):
         findings.append(f"{failure}, so no standard errors are given. Simplify the model, or use model.fit().")
-    profile = _Profile(spec, prior, density.nodes, mode, approximated.mode)
+    profile = _Profile(spec, prior, density.nodes, mode, approximated.mode, profiled)
     return WaldFit(
         model,
         spec,
@@ -151,7 +152,6 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
         root,
         flat,
         not failure,
-        None,
         tuple(findings),
         float(loglik),
         prior,

@@ -1,15 +1,16 @@
 """What Wald and GEE results share: an estimate, its covariance, and the delta method."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from bayes_ordinal.errors import InputError, listing
-from bayes_ordinal.results.result import SCALES, Result, Scale, Summary, tails
+from bayes_ordinal.results.reference import NORMAL, Reference
+from bayes_ordinal.results.result import SCALES, Result, Scale, Summary
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.spec.layout import Parameters
 from bayes_ordinal.spec.statement import empty_levels, rows_used
@@ -26,26 +27,18 @@ def either_way(steps: np.ndarray) -> np.ndarray:
     return np.vstack([np.zeros(size), np.stack([steps.T, -steps.T], axis=1).reshape(2 * count, size)])
 
 
-def _quantile(prob: float, df: float | None) -> float:
-    return special.ndtri(tails(prob)[1]) if df is None else special.stdtrit(df, tails(prob)[1])
-
-
-def two_sided_p(z: np.ndarray, df: float | None = None) -> np.ndarray:
-    return 2 * (special.ndtr(-abs(z)) if df is None else special.stdtr(df, -abs(z)))
-
-
-def _wald_columns(estimate: np.ndarray, std_error: np.ndarray, prob: float, df: float | None) -> dict[str, np.ndarray]:
-    reach = _quantile(prob, df) * std_error
+def _wald_columns(estimate: np.ndarray, error: np.ndarray, prob: float, reference: Reference) -> dict[str, np.ndarray]:
+    reach = reference.reach(prob) * error
     with np.errstate(all="ignore"):
-        z, lower, upper = estimate / std_error, estimate - reach, estimate + reach
+        z, lower, upper = estimate / error, estimate - reach, estimate + reach
         ratios = {"odds_ratio": np.exp(estimate), "odds_ratio_lower": np.exp(lower), "odds_ratio_upper": np.exp(upper)}
     return {
         "estimate": estimate,
-        "std_error": std_error,
+        "std_error": error,
         "lower": lower,
         "upper": upper,
         "z": z,
-        "p": two_sided_p(z, df),
+        "p": reference.two_sided_p(z),
     } | ratios
 
 
@@ -66,7 +59,7 @@ def wald_table(estimate: Any, std_error: Any, *, prob: float = 0.95) -> Table:
         raise InputError("Give numbers, with one standard error for each estimate.") from None
     if values.ndim > 1 or not (np.isfinite(values + errors) & (errors > 0)).all():
         raise InputError("Give a list of finite estimates, each with a standard error above 0.")
-    table = Table(_wald_columns(values, errors, prob, None), index=index)
+    table = Table(_wald_columns(values, errors, prob, NORMAL), index=index)
     note = "Odds ratios hold for logit coefficients only: conditional from a mixed model, population-averaged from GEE."
     return table.captioned([f"Wald tests and {prob * 100:g}% intervals."], [note])
 
@@ -82,7 +75,6 @@ class DeltaResult(Result):
     root: np.ndarray  # name x direction; times its transpose, the covariance
     flat: np.ndarray  # name x direction that the data do not bound
     converged: bool
-    df: float | None  # of the t reference; None for the normal
     findings: tuple[str, ...]  # reasons for doubt, other than the flat directions
 
     @cached_property
@@ -94,28 +86,38 @@ class DeltaResult(Result):
     def parameters(self) -> Parameters:
         return self.spec.layout.unflatten(self.spec.layout.admissible(self.vectors))
 
-    def on_scale(self, values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
-        """The estimate and its standard error, on the scale of the interval."""
+    @abstractmethod
+    def reference(self, slopes: np.ndarray) -> Reference:
+        """The distribution of z, for quantities with these slopes along the directions (the first axis)."""
+
+    @property
+    @abstractmethod
+    def few_groups_note(self) -> str | None:
+        """How the intervals and p allow for few groups, or None where they need not."""
+
+    def _on_scale(self, values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray, Reference]:
+        """The estimate and its standard error, on the scale of the interval, and their reference."""
         with np.errstate(all="ignore"):
             # A probability that rounds to 0 or 1 keeps a finite logit.
             values = SCALES[scale][0](values.clip(1e-300, 1 - 1e-16) if scale == "logit" else values)
             leaps, steps = np.split(values[1:], [2 * self.flat.shape[1]])
-            error = np.sqrt((((steps[::2] - steps[1::2]) / (2 * STEP)) ** 2).sum(axis=0))
+            slopes = (steps[::2] - steps[1::2]) / (2 * STEP)
+            error, reference = np.sqrt((slopes**2).sum(axis=0)), self.reference(slopes)
             bounded = (abs(leaps - values[0]) <= 0.01 + 1e-6 * abs(values[0])).all(axis=0)
-        return np.where(bounded, values[0], np.nan), np.where(bounded & self.converged, error, np.nan)
+        return np.where(bounded, values[0], np.nan), np.where(bounded & self.converged, error, np.nan), reference
 
     def summarise(self, values: np.ndarray, scale: Scale = "identity", prob: float = 0.95) -> Summary:
-        (centre, error), back = self.on_scale(values, scale), SCALES[scale][1]
-        estimate, reach = back(centre), _quantile(prob, self.df) * error
+        (centre, error, reference), back = self._on_scale(values, scale), SCALES[scale][1]
+        estimate, reach = back(centre), reference.reach(prob) * error
         slope = {"identity": 1, "log": estimate, "logit": estimate * (1 - estimate)}[scale]
         with np.errstate(over="ignore"):
             return Summary(estimate, error * slope, back(centre - reach), back(centre + reach))
 
     def p_value(self, values: np.ndarray, scale: Scale, null: float) -> np.ndarray:
         """Two-sided, against a value of the effect."""
-        centre, error = self.on_scale(values, scale)
+        centre, error, reference = self._on_scale(values, scale)
         with np.errstate(all="ignore"):
-            return two_sided_p((centre - SCALES[scale][0](null)) / error, self.df)
+            return reference.two_sided_p((centre - SCALES[scale][0](null)) / error)
 
     @property
     def reported(self) -> np.ndarray:
@@ -145,7 +147,8 @@ class DeltaResult(Result):
     def wald_columns(self, prob: float) -> pd.DataFrame:
         """The summary's numbers. Only a logit coefficient that no scale effect divides is an odds ratio."""
         spec = self.spec
-        columns = _wald_columns(np.where(self.flat.any(axis=1), np.nan, self.estimate), self.std_error, prob, self.df)
+        estimate = np.where(self.flat.any(axis=1), np.nan, self.estimate)
+        columns = _wald_columns(estimate, self.std_error, prob, self.reference(self.root.T))
         for name in [name for name in columns if name.startswith("odds_ratio")]:
             ratios = np.where(np.isin(spec.layout.kinds, ("beta", "nominal")), columns.pop(name), np.nan)
             if spec.link.name == "logit" and spec.design.scale is None:

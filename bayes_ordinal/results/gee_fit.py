@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.results.delta import DeltaResult
+from bayes_ordinal.results.reference import NORMAL, Reference
 from bayes_ordinal.results.result import Effects
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.spec.layout import Parameters
@@ -32,6 +33,7 @@ class GeeFit(DeltaResult):
     """
 
     engine: ClassVar[str] = "GEE"
+    df: float | None  # of the t reference; None for the normal
     association: str
     local_odds_ratio: float  # the working one, between two ratings of a group; 1 under independence
     cluster: str | None  # the grouping whose groups are taken as independent
@@ -41,6 +43,18 @@ class GeeFit(DeltaResult):
     @property
     def reported(self) -> np.ndarray:
         return ~np.isin(self.spec.layout.kinds, ("sd", "cor"))
+
+    def reference(self, slopes: np.ndarray) -> Reference:
+        return NORMAL if self.df is None else Reference(self.df, 1.0)
+
+    @property
+    def few_groups_note(self) -> str | None:
+        if self.df is None:
+            return None
+        return (
+            "Small-sample correction: Mancl-DeRouen. Intervals and p refer z to the t distribution with "
+            f"{self.df:,} degrees of freedom."
+        )
 
     def with_effects(self) -> Iterator[tuple[Parameters, Effects]]:
         raise InputError(
@@ -60,11 +74,8 @@ class GeeFit(DeltaResult):
                 working = f"uniform local odds ratios, estimated at {self.local_odds_ratio:.3f}"
             clusters = group_count(self.groups, self.cluster)
             lines = [f"Working association: {working}. Robust (sandwich) errors over {clusters}."]
-        if self.df is not None:
-            lines.append(
-                "Small-sample correction: Mancl-DeRouen. Intervals and p refer z to the t distribution with "
-                f"{self.df:,} degrees of freedom."
-            )
+        if self.few_groups_note is not None:
+            lines.append(self.few_groups_note)
         return lines + [DROPOUT] * self.incomplete
 
     def summary(self, prob: float = 0.95) -> Table:

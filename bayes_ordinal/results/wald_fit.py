@@ -8,18 +8,29 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayes_ordinal.core.threads import serial_blas
+from bayes_ordinal.errors import listing
 from bayes_ordinal.results.delta import STEP, DeltaResult, either_way
+from bayes_ordinal.results.few_groups import Allowance, allowance_of, few_groupings
 from bayes_ordinal.results.group_effects import integrate_groups
+from bayes_ordinal.results.ratings import row_loglik
+from bayes_ordinal.results.reference import NORMAL, Reference
 from bayes_ordinal.results.result import Effects, coefficient_meaning, tails
 from bayes_ordinal.results.table import Table
+from bayes_ordinal.results.working_model import RowTerms, working_model
 from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.statement import setting
+from bayes_ordinal.spec.statement import group_count, setting
 
 # Pairs of sets for the effects' own uncertainty. Random signs make one group's variance exact, and a sum's nearly.
 _NOISE_PAIRS = 128
 _CHUNK = 2**21
 # The kernel looks for a mode the more exactly, the more nodes it has.
 _MODE_NODES = 21
+# The precision of a rating that separation predicts is below this, where the search stops.
+_TELLING = 1e-3
+_MOST_SHOWN = 6
+# In eta, for the differences of a row's log-likelihood.
+_SHIFT = 1e-3
 
 
 class Approximated(NamedTuple):
@@ -100,13 +111,68 @@ class WaldFit(DeltaResult):
             parameters = self.parameters.take(np.zeros(min(size, 2 * _NOISE_PAIRS - start), int))
             yield parameters, self._effects(parameters, mode + noise((len(parameters.beta), len(mode))) @ root.T, noise)
 
+    @cached_property
+    def _modes(self) -> Effects:
+        return self._effects(self.parameters.take([0]), self.approximated.mode[None], np.zeros)
+
+    @cached_property
+    def _row_terms(self) -> RowTerms:
+        spec, estimate = self.spec, self.parameters.take([0])
+        shifted = estimate._replace(thresholds=estimate.thresholds - np.array([[-_SHIFT], [0], [_SHIFT]]))
+        below, here, above = row_loglik(spec.link, shifted, spec.design, spec.codes, self._modes, spec.y)
+        return RowTerms((above - below) / (2 * _SHIFT), np.maximum(2 * here - above - below, 0) / _SHIFT**2)
+
+    @cached_property
+    def _few(self) -> dict[int, int]:
+        """By place, the count of each grouping with few groups. Those that separation predicts exactly tell nothing."""
+        if not (self.converged and self.spec.groupings):
+            return {}
+        return few_groupings(self.spec, self._row_terms.precision > _TELLING if self.flat.size else slice(None))
+
+    @cached_property
+    def _allowance(self) -> Allowance:
+        absorbed = None if self.spec.integrated in self._few else self.spec.integrated
+        with serial_blas():
+            model = working_model(self.spec, [factor[0] for factor in self.factors], self._row_terms, absorbed)
+            return allowance_of(model, self._few, self.root, self.prior)
+
+    def reference(self, slopes: np.ndarray) -> Reference:
+        return self._allowance.reference(slopes) if self._few else NORMAL
+
+    @property
+    def few_groups_note(self) -> str | None:
+        if not self._few:
+            return None
+        counts = " and ".join(group_count(count, self.spec.groupings[place].name) for place, count in self._few.items())
+        return (
+            f"With only {counts}, an interval or p that rests on them uses t with Satterthwaite's degrees of freedom, "
+            "and a REML correction of their variance. std_error is not adjusted."
+        )
+
+    def _few_groups_notes(self) -> list[str]:
+        """The method, with the degrees of freedom of each coefficient that it touches."""
+        if self.few_groups_note is None:
+            return []
+        layout, notes = self.spec.layout, [self.few_groups_note]
+        df = pd.Series(self.reference(self.root.T).df, layout.names)[~np.isnan(self.std_error)]
+        shown = df[np.isfinite(df)].drop(layout.cuts, errors="ignore").sort_values()
+        if len(shown):
+            more = f"; no fewer for {len(shown) - _MOST_SHOWN} more" if len(shown) > _MOST_SHOWN else ""
+            listed = ", ".join(f"{value:.1f} for {name}" for name, value in shown.head(_MOST_SHOWN).items())
+            notes.append(f"Degrees of freedom: {listed}{more}.")
+        if df.isna().any():
+            notes.append(
+                f"The predictors leave no groups over to judge {listing(df.index[df.isna()])} by, so there is no "
+                "interval or p. Use fewer predictors that differ only between groups, or model.fit()."
+            )
+        return notes
+
     @property
     def modes(self) -> dict[str, pd.DataFrame]:
         """By grouping column: each group's conditional modes, on the link scale, as R's `ranef` gives them."""
-        effects = self._effects(self.parameters.take([0]), self.approximated.mode[None], np.zeros)
         return {
-            group.name: pd.DataFrame(u[0], index=group.labels.rename(group.name), columns=list(group.effects))
-            for group, u in zip(self.spec.groupings, effects, strict=True)
+            group.name: pd.DataFrame(u[0].copy(), group.labels.rename(group.name), list(group.effects))
+            for group, u in zip(self.spec.groupings, self._modes, strict=True)
         }
 
     def _method(self) -> str:
@@ -125,14 +191,19 @@ class WaldFit(DeltaResult):
         spread = np.isin(spec.layout.kinds, ("sd", "cor"))
         table.loc[spread, ["lower", "upper", "z", "p"]] = np.nan
         table.loc[spread & (self.std_error == 0), "std_error"] = np.nan
-        if self.converged and spread.any():
-            for name, limits in self.profile(float(np.diff(tails(prob))[0])).items():
-                table.loc[name, ["lower", "upper"]] = limits
+        profiled = self.profile(float(np.diff(tails(prob))[0])) if self.converged and spread.any() else {}
+        for name, limits in profiled.items():
+            table.loc[name, ["lower", "upper"]] = limits
         what = "Posterior mode" if self.prior else "Maximum-likelihood estimates"
         caption = [
             f"{what} and {prob * 100:g}% Wald intervals for {spec.formula}",
             setting(spec),
             coefficient_meaning(spec),
         ]
-        notes = [self._method(), *["The interval of an sd or correlation is a profile interval."] * bool(spread.any())]
-        return Table(table).captioned(caption, notes + self.closing_notes(), target="conditional", link=spec.link.name)
+        notes = [self._method()]
+        if profiled:
+            notes.append("The interval of an sd or correlation is a profile interval.")
+        if self.converged and len(profiled) < spread.sum():
+            notes.append("A singular covariance of three or more effects gets no intervals. model.fit() gives them.")
+        notes += self._few_groups_notes() + self.closing_notes()
+        return Table(table).captioned(caption, notes, target="conditional", link=spec.link.name)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from bayes_ordinal.results.few_groups import few_groupings
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.simulation.dropout import Dropout
 from bayes_ordinal.simulation.estimand import Coefficient
@@ -69,6 +70,8 @@ def power_table(
     else:
         scale = " of the ratio's logarithm" * estimand.is_ratio
         notes.append(f"bias{scale}, and coverage of the {trial.prob * 100:g}% interval, are over the fits that worked.")
+    if trial.engine == "wald" and any(few_groupings(size.spec) for size in trial.sizes):
+        notes.append("Where the effect rests on few groups, the test takes a t reference, as bo.wald does.")
     if dropout is not None:
         notes.append(f"Dropout: {dropout}. It took {outcomes['missed'].mean():.1%} of the ratings.")
     if len(reasons := outcomes.loc[outcomes["failure"] != "", "failure"].value_counts()):
