@@ -59,6 +59,7 @@ def test_spellings_give_the_same_levels_from_any_source(through):
         "rh": (["CcDee", "ccdee", "CCDee"], ["CcDee", "ccdee", "CCDee"]),
         "sex": (["M", "F", "M", "F", "m", "f"], ["F", "M"]),
         "arm": (["Placebo", "Placebo", "PLacebo", "placebo.", "Drug"], ["Drug", "Placebo"]),
+        "age": (["18-29", "18-29", "18\u201329", "30-44"], ["18-29", "30-44"]),
         "lot": (["p01", "P01", "p02"], ["p01", "P01", "p02"]),
     }
     data = through(table(**{name: values for name, (values, _) in written.items()}))
@@ -90,6 +91,12 @@ def test_amounts_and_dates_are_no_factor_unless_written_so(through):
 )
 def test_ordinary_factors_with_numbers_in_their_labels(levels):
     assert bo.Model("y ~ x", table(x=levels)).spec.encoder.factors["x"] == levels
+
+
+@pytest.mark.parametrize("negative", ["(2)", "2-"])
+def test_negative_numbers_as_accountants_write_them(negative):
+    with pytest.raises(bo.InputError, match="leading minus"):
+        bo.Model("y ~ x", table(x=["0", "1", negative]))
 
 
 NON_ANSWERS = [
@@ -174,6 +181,13 @@ def test_an_arm_on_baseline_rows_only(formula, shuffled):
         bo.Model(formula, data)
     assert "data['treatment'] = data.groupby('patient')['treatment'].transform('first')" in str(refusal.value)
     pd.testing.assert_series_equal(data.groupby("patient")["treatment"].transform("first"), whole.treatment)
+
+
+def test_an_arm_on_baseline_rows_only_at_one_site():
+    data = bo.datasets.load("pain")
+    data["treatment"] = data.treatment.where((data.visit == "baseline") | (data.patient > 20))
+    with pytest.raises(bo.InputError, match="40 of 180 rows lack 'treatment'"):
+        bo.Model("pain ~ treatment + (1 | patient)", data)
 
 
 def test_ids_on_first_rows_only():

@@ -21,6 +21,7 @@ _ID_NAME = re.compile(
 _WORD = re.compile(r"[^\W\d_]{3}|^(no|ja|si|sí|da|ne|ok|up)$")
 # Pairs of alleles, as in AaBb, perhaps around a single one, as in the blood group CcDee.
 _GENOTYPE = re.compile(r"(([a-z])\2)+([a-z](([a-z])\5)+)?")
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 _INITIALS = ({"m", "f"}, {"y", "n"})
 
 
@@ -39,9 +40,14 @@ def names_ids(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
+def _as_typed(label: str) -> str:
+    """Without what a word processor changes: quotes, dashes, spaces and the width of letters."""
+    return " ".join((label if label.isascii() else unicodedata.normalize("NFKC", label).translate(_STRAIGHT)).split())
+
+
 def spelling_key(label: str) -> str:
     """What all spellings of a label share."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+    return _as_typed(label).casefold().rstrip(".")
 
 
 def is_genotype(key: str) -> bool:
@@ -53,6 +59,8 @@ def merged_spellings(column: pd.Series, notes: list[Note]) -> pd.Series:
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
         return column
     codes, found = column.array.factorize()
+    if len(found) > _MAX_LABELS and _all_tidy_and_distinct(pd.Index(found)):
+        return column
     written = found.tolist()
     if not any(isinstance(value, str) for value in written):
         return column
@@ -67,6 +75,13 @@ def merged_spellings(column: pd.Series, notes: list[Note]) -> pd.Series:
     return pd.Series(merged, index=column.index, name=column.name)
 
 
+def _all_tidy_and_distinct(values: pd.Index) -> bool:
+    """A quick test that spares a column of many plain ids the work on each value."""
+    if values.inferred_type != "string" or not values.str.fullmatch("[!-~]+(?: [!-~]+)*").all():
+        return False
+    return values.str.lower().str.rstrip(".").nunique() == len(values)
+
+
 def _merge(name: Any, written: list, labels: list[str], keys: list[str], counts: list[int], notes: list[Note]) -> None:
     """Overwrite each of `labels` with the spelling that stands for it."""
     groups: dict[str, list[int]] = defaultdict(list)
@@ -74,13 +89,14 @@ def _merge(name: Any, written: list, labels: list[str], keys: list[str], counts:
         if labels[place]:
             groups[key].append(place)
     ids = names_ids(str(name)) or len(groups) > _MAX_LABELS
+    initials = set(groups) in _INITIALS
     merges, apart = [], []
     for key, places in groups.items():
         if len(places) == 1:
             continue
         places.sort(key=lambda place: -counts[place])
         distinct = list(dict.fromkeys(labels[place] for place in places))
-        if not ids and (set(groups) in _INITIALS or _one_word(key, distinct)):
+        if not ids and (len(set(map(_as_typed, distinct))) == 1 or initials or _one_word(key, distinct)):
             distinct = distinct[:1]
             for place in places:
                 labels[place] = distinct[0]

@@ -16,14 +16,15 @@ def _on_one_row_each(column: pd.Series, ids: pd.Series, rated: np.ndarray) -> bo
     written, losing = np.bincount(subjects, filled), np.bincount(subjects, rated & ~filled) > 0
     once = (written == 1) & losing
     followed = ((written > 1) | once).sum()
-    if once.sum() < 2:
+    if once.sum() < max(2, 0.25 * followed):
         return False
     # By chance, values go missing neither in nearly every subject nor always after the first row.
     if once.sum() >= max(0.9 * followed, 5):
         return True
     first_filled = filled[np.unique(subjects, return_index=True)[1]]
-    constant = len(set(zip(subjects[filled].tolist(), values[filled].tolist(), strict=True))) == (written > 0).sum()
-    return bool(constant and first_filled[once].all() and once.sum() >= min(max(0.25 * followed, 5), followed))
+    if once.sum() < min(5, followed) or not first_filled[once].all():
+        return False
+    return bool(pd.Series(values[filled]).groupby(subjects[filled]).nunique().max() == 1)
 
 
 def _lack(column: pd.Series) -> str:
