@@ -74,6 +74,12 @@ def test_survey_exports(tmp_path, header, names, suffix, title, coded):
     pd.testing.assert_frame_equal(frame, pd.DataFrame(body, columns=names))
 
 
+def test_an_export_whose_columns_were_moved_or_added_to(tmp_path):
+    header = HEADERS["in Spanish"][0]
+    assert len(written(tmp_path / "a.csv", [row[::-1] for row in header + BODY])) == 24
+    assert len(written(tmp_path / "a.csv", [[*header[0], "Wave"], *([*row, 1] for row in header[1:] + BODY)])) == 24
+
+
 def test_tick_boxes_hold_their_own_names(tmp_path):
     body = [[i, WORDS[i % 3], "Bus" * (i % 2), "Car" * (i % 3 == 0), "on foot" * (i == 4)] for i in range(20)]
     header = [["id", "Happy", "Travel", "", ""], ["", "Response", "Bus", "Car", "Other (please specify)"]]

@@ -119,11 +119,14 @@ def _continues_header(top: Grid, start: int, place: int) -> bool:
     telling = [i for i in strangers if _is_closed(columns[i])]
     # Every respondent has an id or a date, and a lower header row has nothing there.
     always = [i for i, column in enumerate(columns) if upper[i] and len(column) == len(body)]
-    lacks_id = bool(always) and always[0] not in cells
+    lacks_id = any(i not in cells for i in always if i == always[0] or len(set(columns[i])) == len(body))
     if unnamed and lacks_id:
         # A matrix question's items may be numbers, like its ratings.
         return not answers or len(strangers) > len(answers) or (len(unnamed) > 1 and spanned.issuperset(answers))
-    if answers or not {cells[i] for i in strangers}.isdisjoint(cell for column in columns for cell in column):
+    # A column that was added later may have been filled all the way up.
+    if len(answers) > (len(strangers) // 4 if lacks_id else 0):
+        return False
+    if not {cells[i] for i in strangers}.isdisjoint(cell for column in columns for cell in column):
         return False
     if lacks_id:
         words = [cells[i] for i in strangers]
