@@ -110,6 +110,9 @@ class Model:
         >>> "u_patient" in bo.Model("pain ~ (1 | patient)", bo.datasets.load("pain")).to_pymc().named_vars
         True
         """
+        from bayes_ordinal.engines.pytensor_settings import import_pytensor
+
+        import_pytensor()
         from bayes_ordinal.engines.builder import textbook_model
 
         return textbook_model(self._spec)
@@ -120,6 +123,9 @@ class Model:
         >>> str(bo.Model("pain ~ treatment + (1 | patient)", bo.datasets.load("pain")).to_bambi().formula.main)
         'pain ~ treatment + (1|patient)'
         """
+        from bayes_ordinal.engines.pytensor_settings import import_pytensor
+
+        import_pytensor()
         from bayes_ordinal.engines.to_bambi import bambi_model
 
         return bambi_model(self._spec)

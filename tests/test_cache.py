@@ -11,7 +11,9 @@ import filelock
 import numba
 import numpy as np
 import pytest
+from trials import trial
 
+import bayes_ordinal as bo
 from bayes_ordinal.core import cache, jit
 from bayes_ordinal.core.cache import PACKAGE, Entry
 from bayes_ordinal.engines.pytensor_settings import our_pytensor
@@ -182,3 +184,14 @@ def test_pytensor_is_put_back_as_the_user_set_it():
             assert pt.scalar().dtype == np.dtype(float)
         assert pt.scalar().dtype == "float32"
     assert numba.core.caching.IndexDataCacheFile is files
+
+
+def test_the_textbook_model_is_fitted_in_double_precision_whatever_the_user_set():
+    import pytensor
+
+    model = bo.Model("y ~ week", trial())
+    with pytensor.config.change_flags(floatX="float32", warn_float64="raise"):
+        explicit = model.fit(method="explicit", seed=1, progress=False)
+    # The Monte Carlo error of each mean is under 0.01.
+    means = [fit.draws.mean(axis=(0, 1)) for fit in (explicit, model.fit(seed=1, progress=False))]
+    np.testing.assert_allclose(*means, atol=0.05)

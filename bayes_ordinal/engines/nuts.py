@@ -9,6 +9,7 @@ from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.data_tree import data_tree
 from bayes_ordinal.engines.density import sampled_effects
 from bayes_ordinal.engines.fast_path import sample_fast
+from bayes_ordinal.engines.pytensor_settings import our_pytensor
 from bayes_ordinal.engines.sampler import Run, Settings, run_nuts
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.results.fit import Fit, Sampling
@@ -24,12 +25,14 @@ _EXPLICIT = (600, 0.9)
 def _sample_explicit(model: Any, run: Run) -> Fit:
     import nutpie
 
-    from bayes_ordinal.engines.builder import textbook_model
-
     spec, count = model.spec, run.chains * run.draws
     names = [name for name, variable in spec.layout.variables.items() if variable.names]
     effect_names = [variable_name(group, "u_") for group in spec.groupings]
-    trace = run_nuts(nutpie.compile_pymc_model(textbook_model(spec), var_names=names + effect_names), run)
+    with our_pytensor():
+        from bayes_ordinal.engines.builder import textbook_model
+
+        compiled = nutpie.compile_pymc_model(textbook_model(spec), var_names=names + effect_names)
+    trace = run_nuts(compiled, run)
     values = {
         name: trace.variables.get(name, np.empty(0)).reshape(count, *map(len, variable.coords.values()))
         for name, variable in spec.layout.variables.items()
