@@ -23,7 +23,7 @@ CASES = {
     "interaction": ("model('y ~ a * b')", "columns in the design matrix; the limit is 500"),
     "matrix": ("model('y ~ a + b')", "limit is 50,000,000"),
     "degree": ("model('y ~ poly(x, 100000)')", "limit is 50"),
-    "power": ("model('y ~ I(x * 9 ** 9 ** 9)')", "cannot use"),
+    "power": ("model('y ~ I(x * 9 ** 9 ** 9)')", "infinite"),
     "slopes": ("bo.Model('y ~ (a | id)', data[:5000])", "limit is 8"),
     "levels": ("model('y ~ arm', levels=range(100_000))", "limit is 101"),
     "rows": ("bo.Model('y ~ 1', pd.DataFrame({'y': np.zeros(5_000_001, 'int8')}))", "limit is 5,000,000"),

@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 import bayes_ordinal as bo
 from bayes_ordinal.results.stored_columns import pack_column, unpack_column
 from bayes_ordinal.spec import priors
+from bayes_ordinal.spec.formula import evaluate
 from scripts.simulate_pain import simulate
 
 FORMULA = "pain ~ treatment + visit + (1 | patient)"
@@ -180,13 +181,17 @@ def test_it_keeps_its_priors_when_the_defaults_change(fit, tmp_path, monkeypatch
     fit.save(tmp_path / "fit.nc")
     monkeypatch.setitem(priors.DEFAULTS, "beta", bo.Prior("normal", (0, 0.01)))
     model = bo.load(tmp_path / "fit.nc").model
-    assert repr(model) == repr(fit.model)
+    assert model.spec.priors == fit.spec.priors
+    assert model.spec.notes == (
+        "The fit keeps the default prior with which it was sampled, beta ~ normal(0, 2.5). "
+        "A new model would take normal(0, 0.01).",
+    )
     np.testing.assert_allclose(bo.wald(model, prior=True).estimate, bo.wald(fit.model, prior=True).estimate)
 
 
 def test_a_formula_that_has_come_to_mean_something_else_is_refused(pain, tmp_path, monkeypatch):
     quick("pain ~ sqrt(week) + (1 | patient)", pain).save(tmp_path / "fit.nc")
-    monkeypatch.setitem(sys.modules["bayes_ordinal.spec.terms"].FUNCTIONS, "sqrt", np.cbrt)
+    monkeypatch.setitem(evaluate._CALLABLE, "sqrt", lambda call, x: np.cbrt(x))
     with pytest.raises(bo.InputError, match="build another model"):
         bo.load(tmp_path / "fit.nc")
 

@@ -1,9 +1,9 @@
-"""Open a saved fit: build its model again from the stored data, and verify that it is the one that was sampled."""
+"""Open a saved fit: read the file, and join its draws to its model."""
 
 import io
 import json
 import os
-from dataclasses import replace
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,14 @@ import xarray as xr
 
 from bayes_ordinal import __version__
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.files.stored_model import Stored, spec_from, stored_priors
+from bayes_ordinal.files.upgrade import upgraded
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.fit import Fit, Sampling
-from bayes_ordinal.results.saving import DATA, FORMAT, FORMAT_KEY, RECORD_KEY, design_summary, seal
+from bayes_ordinal.results.saving import DATA, FORMAT, FORMAT_KEY, RECORD_KEY, seal
 from bayes_ordinal.results.stored_columns import unpack_column, unpack_label
 from bayes_ordinal.spec.layout import variable_name
-from bayes_ordinal.spec.priors import Assigned, Prior
 from bayes_ordinal.spec.spec import Spec
-from bayes_ordinal.spec.standardise import standardise
 
 _MEND = "Use another copy, or fit the model again."
 
@@ -72,39 +72,60 @@ def _read(file: Path) -> dict[str, xr.Dataset]:
         return {node.path: node.to_dataset().load().drop_encoding() for node in tree.subtree}
 
 
-def _spec(data: xr.Dataset, record: dict[str, Any]) -> Spec:
+def _stored(data: xr.Dataset, record: dict[str, Any], version: int) -> Stored:
     columns = {
         about["name"]: unpack_column(data[f"column_{place}"].values, about)
         for place, about in enumerate(record["columns"])
     }
-    asked, references = (
-        {name: unpack_label(level) for name, level in levels.items()}
-        for levels in (record["options"]["reference"], record["references"])
-    )
-    options = record["options"] | {"levels": [*map(unpack_label, record["options"]["levels"])], "reference": asked}
     source = pd.DataFrame(columns, index=data["data_row"].values)
-    spec = Model(record["formula"], source, **options | {"reference": references, "time": record["time"]}).spec
-    priors = [Assigned(kind, name, Prior.parse(prior), by_user) for kind, name, prior, by_user in record["priors"]]
-    summary, stored = np.array(design_summary(spec)).reshape(-1, 2), np.array(record["design"]).reshape(-1, 2)
-    if (
-        spec.layout.names != record["parameters"]
-        or [(p.kind, p.name) for p in spec.priors] != [(p.kind, p.name) for p in priors]
-        or summary.shape != stored.shape
-        or (abs(summary - stored) > 1e-9 * stored[:, :1]).any()
-    ):
-        raise InputError(
-            "The installed libraries build another model from its formula than the one that was sampled. "
-            "Fit the model again, or read the draws with arviz.from_netcdf."
+    # An option that came after the fit was saved has its default.
+    defaults = {key: its.default for key, its in signature(Model).parameters.items() if its.kind is its.KEYWORD_ONLY}
+    labels = {
+        "levels": [*map(unpack_label, record["options"]["levels"])],
+        "reference": {name: unpack_label(level) for name, level in record["options"]["reference"].items()},
+    }
+    options = defaults | record["options"] | labels
+    if version < 3:
+        return upgraded(record, options, source)
+    used = np.flatnonzero(data["used"].values)
+    groupings = sum("grouping" in array.attrs for array in data.values())
+    return Stored(
+        formula=record["formula"], options=options, source=source, used=used, left_out=record["left_out"],
+        factors={name: [*map(unpack_label, levels)] for name, levels in record["factors"].items()},
+        codes=[data[f"group_{place}"].values[used] for place in range(groupings)],
+        fitted=record["fitted"], time=record["time"], priors=stored_priors(record), notes=record["notes"],
+        parameters=record["parameters"], design=record["design"],
+    )  # fmt: skip
+
+
+def _with_names(groups: dict[str, xr.Dataset], spec: Spec) -> dict[str, xr.Dataset]:
+    """The draws under the names of a model whose terms were rewritten."""
+    found = groups["/posterior"].indexes
+    names = {
+        key: dict(zip(found[key], labels, strict=True))
+        for variable in spec.layout.variables.values()
+        for key, labels in variable.coords.items()
+        if key in found and list(found[key]) != labels
+    }
+    return {
+        path: group.assign_coords(
+            {
+                key: [new.get(old, old) for old in group.indexes[key]]
+                for key, new in names.items()
+                if key in group.indexes
+            }
         )
-    scaling = standardise(spec.encoder, spec.design, spec.counts, spec.frequency, options["thresholds"], priors)
-    settled = {"time": record["time"], "notes": tuple(record["notes"]), "priors": tuple(priors), "scaling": scaling}
-    return replace(spec, options=dict(spec.options) | options, **settled)
+        for path, group in groups.items()
+    }
 
 
 def _fit(groups: dict[str, xr.Dataset]) -> Fit:
-    _, text = (groups["/"].attrs.pop(key) for key in (FORMAT_KEY, RECORD_KEY))
+    version, text = (groups["/"].attrs.pop(key) for key in (FORMAT_KEY, RECORD_KEY))
     record = json.loads(text)
-    spec = _spec(groups.pop(f"/{DATA}"), record)
+    stored = _stored(groups.pop(f"/{DATA}"), record, int(np.ravel(version)[0]))
+    spec = spec_from(stored)
+    if stored.parameters != record["parameters"]:
+        groups = _with_names(groups, spec)
     # The model's own labels bring back the ids that were stored as text.
     ids = {variable_name(group): group.labels for group in spec.groupings}
     for name, group in groups.items():

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import zlib
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
@@ -18,10 +19,11 @@ from bayes_ordinal.results.atomic import write_whole
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.stored_columns import pack_column, pack_label
+from bayes_ordinal.spec.design import Design
 from bayes_ordinal.spec.layout import variable_name
 from bayes_ordinal.spec.spec import Spec
 
-FORMAT = 2
+FORMAT = 3
 # The attributes of the file's root, and the group that holds the data.
 FORMAT_KEY, RECORD_KEY, VERSIONS_KEY = "bayes_ordinal_format", "bayes_ordinal_record", "bayes_ordinal_versions"
 DATA = "model_data"
@@ -40,27 +42,30 @@ def seal(content: bytes | memoryview) -> bytes:
     return b"crc32 %08x" % zlib.crc32(content)
 
 
-def design_summary(spec: Spec) -> list[list[float]]:
+def design_summary(design: Design, codes: Sequence[np.ndarray]) -> list[list[float]]:
     """Of each column of the design: its size, and a sum in which every row counts differently.
 
-    A later formulaic that placed knots otherwise would keep the columns' names, and change these.
+    A term that came to mean something else would keep the columns' names, and change these.
     """
-    weights = np.cos(np.arange(len(spec.y))) / len(spec.y)
-    return [
-        [float(abs(column).mean()), float(weights @ column)] for column in [*spec.design.all_columns(), *spec.codes]
-    ]
+    weights = np.cos(np.arange(len(design.x))) / len(design.x)
+    return [[float(abs(column).mean()), float(weights @ column)] for column in [*design.all_columns(), *codes]]
 
 
 def _data(spec: Spec) -> tuple[xr.Dataset, list[dict[str, Any]]]:
     """Every row of the model's columns. Names are numbered, because NetCDF takes only some."""
     arrays, columns, index = {}, [], spec.source.index
     for place, (name, column) in enumerate(spec.source.items()):
-        if isinstance(column.dtype, pd.CategoricalDtype) and name != spec.outcome:
+        if isinstance(column.dtype, pd.CategoricalDtype) and name not in (spec.outcome, *spec.encoder.compared):
             # Unused categories may be the ids of patients whom the user took out.
             column = column.cat.remove_unused_categories()
         values, about = pack_column(column)
         arrays[f"column_{place}"] = ("data_row", values, {"column": json.dumps(name, ensure_ascii=False)})
         columns.append({"name": name} | about)
+    arrays["used"] = ("data_row", np.isin(np.arange(len(index)), spec.used).astype(np.int8), {})
+    for place, codes in enumerate(spec.codes):
+        by_row = np.full(len(index), -1, np.int32)
+        by_row[spec.used] = codes
+        arrays[f"group_{place}"] = ("data_row", by_row, {"grouping": json.dumps(spec.groupings[place].name)})
     # Any index but row numbers is one more column of the user's, and may identify people.
     numbered = index.name is None and index.dtype == np.int64
     return xr.Dataset(arrays, {"data_row": index.to_numpy() if numbered else np.arange(len(index))}), columns
@@ -76,12 +81,14 @@ def _record(fit: Fit) -> dict[str, Any]:
     return {
         "formula": spec.formula,
         "options": dict(spec.options) | labels,
-        "references": {name: pack_label(level) for name, level in spec.references.items()},
+        "factors": {name: [*map(pack_label, levels)] for name, levels in spec.encoder.factors.items()},
+        "fitted": spec.encoder.state,
+        "left_out": dict(spec.left_out),
         "time": spec.time,
         "priors": [[item.kind, item.name, str(item.prior), item.by_user] for item in spec.priors],
         "notes": spec.notes,
         "parameters": spec.layout.names,
-        "design": design_summary(spec),
+        "design": design_summary(spec.design, spec.codes),
         "sampling": asdict(fit.sampling),
     }
 

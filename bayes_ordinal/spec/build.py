@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayes_ordinal.core.links import link_named
 from bayes_ordinal.errors import InputError, listing
-from bayes_ordinal.spec.design import Encoder, encode_all
-from bayes_ordinal.spec.formula import one_sided, parse
+from bayes_ordinal.spec.design import Encoder, encode_all, evaluator_of, group_ids
+from bayes_ordinal.spec.formula.references import agreed_orders
+from bayes_ordinal.spec.formula.values import Memory
 from bayes_ordinal.spec.layout import RESERVED, Layout
 from bayes_ordinal.spec.levels import as_factor, is_numeric
 from bayes_ordinal.spec.priors import Prior
@@ -17,7 +18,7 @@ from bayes_ordinal.spec.rows import Roles, read_rows
 from bayes_ordinal.spec.spec import Spec, unit_of
 from bayes_ordinal.spec.standardise import assign_priors, standardise
 from bayes_ordinal.spec.table import coding_orders
-from bayes_ordinal.spec.terms import read_terms, uses
+from bayes_ordinal.spec.terms import ModelTerms, model_terms, variables_of
 
 _MOST_VISITS = 30
 
@@ -64,6 +65,15 @@ def _check_groups(encoder: Encoder, codes: tuple[np.ndarray, ...], copies: np.nd
             )
 
 
+def _factors(terms: ModelTerms, rows: pd.DataFrame, reference: Mapping[str, Any]) -> Mapping[str, list]:
+    """The levels of each factor, with its reference first."""
+    factors = coding_orders(rows, terms.used, reference)
+    if not terms.used.as_factor:
+        return factors
+    evaluator = evaluator_of(rows, terms.used, factors, Memory({}, rows, np.ones(len(rows))))
+    return agreed_orders(variables_of(terms.all), evaluator, reference)
+
+
 def _mapping(value: Any, argument: str, example: str) -> dict:
     if not isinstance(value, Mapping | None):
         raise InputError(f"{argument}= takes a dict such as {example}, not {value!r}.")
@@ -72,32 +82,28 @@ def _mapping(value: Any, argument: str, example: str) -> dict:
 
 def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     """`options` holds every keyword argument of Model."""
-    parts, link = parse(formula), link_named(options["link"])
+    terms, link = model_terms(formula, options), link_named(options["link"])
     reference = _mapping(options["reference"], "reference", "{'treatment': 'control'}")
     given_priors = _mapping(options["priors"], "priors", "{'age': 'normal(0, 0.1)'}")
-    terms = {"x": read_terms(parts.fixed), "offset": [term for text in parts.offsets for term in read_terms(text)]}
-    terms |= {
-        key: [] if options[key] is None else read_terms(one_sided(options[key], key)) for key in ("nominal", "scale")
-    }
-    bars = [(bar, read_terms(bar.effects)) for bar in parts.bars]
-    used = uses(term for part in [*terms.values(), *(effects for _, effects in bars)] for term in part)
-    ids = [name for bar in parts.bars for name in bar.columns]
-    if parts.outcome in used.columns + ids:
-        raise InputError(f"The outcome {parts.outcome!r} also stands on the right of the formula. Remove it there.")
+    used, ids = terms.used, terms.ids
+    if terms.outcome in used.columns + ids:
+        raise InputError(f"The outcome {terms.outcome!r} also stands on the right of the formula. Remove it there.")
 
     counted = {key: options[key] for key in ("weights", "group_weights") if options[key] is not None}
     time = options["time"]
     for key, name in (counted | {"time": time}).items():
         if not isinstance(name, str | None):
             raise InputError(f"{key}= takes the name of a column. Add the values to the data and give that name.")
-        if name == parts.outcome or name in ids:
-            role = "the outcome" if name == parts.outcome else "a group column"
+        if name == terms.outcome or name in ids:
+            role = "the outcome" if name == terms.outcome else "a group column"
             wanted = "the visits" if key == "time" else "counts"
             raise InputError(f"{key}= names {name!r}, which is {role}. Name the column of {wanted}, or leave it out.")
-    roles = Roles(parts.outcome, used, ids, counted, time, None)
+    roles = Roles(terms.outcome, used, ids, counted, time, None)
     source, places, left_out, notes, levels, y, weights, copies = read_rows(data, roles, options["levels"])
     rows, by_level = source.iloc[places], np.bincount(y, weights * copies, len(levels))
-    encoder, design, codes = encode_all(rows, terms, bars, used, coding_orders(rows, used, reference))
+    factors = _factors(terms, rows, reference)
+    groups = [group_ids(rows, columns) for columns in terms.groupings]
+    encoder, design, codes = encode_all(terms, rows, factors, groups, Memory({}, rows, weights * copies))
     _check_groups(encoder, codes, copies, options["group_weights"])
     if len(set(names := Layout(levels, encoder).names)) < len(names):
         raise InputError(f"Two parameters would share a name among {listing(names, 20)}. Rename a column or a level.")
@@ -107,7 +113,7 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     if time is None and (unit := unit_of(encoder.groupings)) is not None:
         time = _default_time(rows, used.columns, codes[unit])
     for name in {*encoder.factors, *([time] if time is not None else [])}:
-        if not is_numeric(source[name]):
+        if not is_numeric(source[name]) and name not in encoder.compared:
             source[name] = as_factor(source[name])
     settled = dict(options) | {
         "levels": list(levels),
@@ -116,7 +122,7 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     }
     return Spec(
         formula=formula, options=settled, source=source, used=places, left_out=left_out,
-        notes=notes, outcome=parts.outcome, levels=levels, link=link,
+        notes=notes, outcome=terms.outcome, levels=levels, link=link,
         time=time, y=y, weights=weights, copies=copies, encoder=encoder, design=design, codes=codes,
         priors=tuple(priors), scaling=scaling,
     )  # fmt: skip

@@ -1,111 +1,159 @@
 """Terms become the columns of a matrix, in the same way for the fitted data and for new data."""
 
 import math
-import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from itertools import combinations, product
+from typing import NamedTuple
 
 import formulaic
 import numpy as np
 import pandas as pd
-from formulaic.errors import DataMismatchWarning, FormulaicError
-from formulaic.transforms import C
 
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.levels import as_factor, rows_of
-from bayes_ordinal.spec.terms import FACTOR_FUNCTIONS, FUNCTIONS, INTERCEPT, uses
+from bayes_ordinal.spec.formula.codings import AFTER_BASELINE, TREATMENT
+from bayes_ordinal.spec.formula.evaluate import Evaluator, computing
+from bayes_ordinal.spec.formula.expression import Expression, function_of
+from bayes_ordinal.spec.formula.values import Block, Factor
+from bayes_ordinal.spec.levels import rows_of
+from bayes_ordinal.spec.terms import INTERCEPT, Term, variables_of
+
+# Past this, a column's square overflows on its way to a standard deviation.
+_LARGEST = 1e150
+
+
+class Part(NamedTuple):
+    """A variable in a product. A factor is `reduced` where other columns hold what it leaves out."""
+
+    variable: Expression
+    reduced: bool
+
+    def block(self, evaluator: Evaluator) -> Block:
+        found = evaluator.variable(self.variable)
+        if isinstance(found, Block):
+            return found
+        return found.reduced if self.reduced else found.full
+
+    def has_reference(self, evaluator: Evaluator) -> bool:
+        found = evaluator.variable(self.variable)
+        return not (self.reduced and isinstance(found, Factor) and found.kind != TREATMENT)
 
 
 @dataclass(frozen=True)
 class Columns:
-    """For each column its name, its term, and the data's columns that it reads; and formulaic's memory of them."""
+    """For each column its name, its term, and the data's columns that it reads; and the products that make them.
+
+    `has_reference` is False where a coding such as contr.sum makes a coefficient no comparison with a reference level.
+    """
 
     names: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()
     variables: tuple[frozenset[str], ...] = ()
-    recipe: Any = None
+    has_reference: tuple[bool, ...] = ()
+    products: tuple[tuple[Part, ...], ...] = ()
 
-    def matrix(self, frame: pd.DataFrame, factors: Mapping[str, list]) -> np.ndarray:
+    def matrix(self, evaluator: Evaluator) -> np.ndarray:
         """Rows by columns, with the centring, knots and levels of the fitted data."""
-        if self.recipe is None:
-            return np.ones((len(frame), len(self.names)))
-        return self._values(_evaluate(self.recipe, frame, factors), frame)
-
-    def _values(self, matrix: Any, frame: pd.DataFrame) -> np.ndarray:
-        values = np.asarray(matrix, float)[:, matrix.shape[1] - len(self.names) :]
-        for name, column in zip(self.names, values.T, strict=True):
-            if not np.isfinite(column).all():
-                where = rows_of(frame.iloc[:, 0], ~np.isfinite(column))
+        rows = len(evaluator.frame)
+        _refuse_size(len(self.names), rows)
+        values, start = np.empty((len(self.names), rows)), 0
+        for parts in self.products:
+            columns = np.ones((1, rows))
+            for part in parts:
+                with computing(part.variable):
+                    columns = (part.block(evaluator).compute().T[:, None] * columns).reshape(-1, rows)
+            values[start : start + len(columns)] = columns
+            start += len(columns)
+        for name, column in zip(self.names, values, strict=True):
+            if not (fine := abs(column) < _LARGEST).all():
+                where = rows_of(pd.Series(index=evaluator.frame.index, dtype=float), ~fine)
                 raise InputError(
-                    f"The term {name!r} is infinite or undefined in {where}. Change the term or those rows."
+                    f"The term {name!r} is huge, infinite or undefined in {where}. Change the term or those rows."
                 )
-        return np.asfortranarray(values)
-
-
-def _evaluate(recipe: Any, frame: pd.DataFrame, factors: Mapping[str, list]) -> Any:
-    def factor(values: Any, *args: Any, **options: Any) -> Any:
-        values = pd.Series(values)
-        levels = factors.get(str(values.name), [])
-        if not values.isin(levels).all():
-            levels = as_factor(values).categories.tolist()
-            limits.at_most(len(levels), limits.FACTOR_LEVELS, "levels in a factor() term", "Group its values.")
-            return C(values, *args, **options)
-        return C(values, *args, **{"levels": levels} | options)
-
-    context = FUNCTIONS | dict.fromkeys(FACTOR_FUNCTIONS, factor)
-    context = {name: function for name, function in context.items() if name not in frame.columns}
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        # formulaic would turn a level that it has not seen into the reference.
-        warnings.simplefilter("error", DataMismatchWarning)
-        try:
-            return recipe.get_model_matrix(frame.reset_index(drop=True), context=context)
-        except (FormulaicError, DataMismatchWarning, TypeError, ValueError, np.linalg.LinAlgError) as error:
-            if isinstance(error.__cause__, InputError):
-                raise error.__cause__ from None
-            if "extend beyond" in str(error):
-                raise InputError(
-                    "A bs() spline is known only within the fitted range, which these values leave. Stay within it, "
-                    "for a contrast with values=(from, to), or use ns(), which extends in a straight line."
-                ) from error
-            raise InputError(
-                f"Cannot compute the formula's terms from these rows. {error} Functions need numeric columns."
-            ) from error
-
-
-def encode(terms: list, frame: pd.DataFrame, factors: Mapping[str, list]) -> tuple[Columns, np.ndarray]:
-    """The columns of some terms, with an intercept if it is among them, and their values in the frame."""
-    if all(term == INTERCEPT for term in terms):
-        count = len(terms[:1])
-        return Columns(("Intercept",) * count, ("1",) * count, (frozenset(),) * count), np.ones((len(frame), count))
-    _refuse_size(
-        sum(math.prod(len(factors.get(name, "..")) - 1 for name in uses([t]).columns) for t in terms), len(frame)
-    )
-    matrix = _evaluate(
-        formulaic.ModelSpec(formulaic.Formula(terms), na_action="ignore", output="numpy"), frame, factors
-    )
-    _refuse_size(matrix.shape[1], len(frame))
-    recipe = matrix.model_spec
-    owners = [term for term, places in recipe.term_indices.items() for _ in places]
-    columns = Columns(
-        tuple(name.replace("[T.", "[") for name in recipe.column_names),
-        tuple(map(str, owners)),
-        tuple(frozenset(uses([term]).columns) for term in owners),
-        recipe,
-    )
-    return columns, columns._values(matrix, frame)
-
-
-def encode_without_intercept(
-    terms: list, frame: pd.DataFrame, factors: Mapping[str, list]
-) -> tuple[Columns, np.ndarray]:
-    """Factors are coded as if there were an intercept, whatever the formula says: the thresholds play its part."""
-    columns, values = encode([INTERCEPT, *dict.fromkeys(term for term in terms if term != INTERCEPT)], frame, factors)
-    return Columns(columns.names[1:], columns.terms[1:], columns.variables[1:], columns.recipe), values[:, 1:]
+        return values.T
 
 
 def _refuse_size(columns: int, rows: int) -> None:
     mend = "Use fewer interactions or factor levels."
     limits.at_most(columns, limits.COLUMNS, "columns in the design matrix", mend)
     limits.at_most(columns * rows, limits.MATRIX_CELLS, "values in the design matrix", mend)
+
+
+def _count(terms: list[Term], evaluator: Evaluator) -> None:
+    """Refuse too many columns before any is made. A term spans each subset of its factors, once in a model."""
+    rows, spanned, total = len(evaluator.frame), {frozenset[Expression]()}, 0
+    _refuse_size(sum(term != INTERCEPT for term in terms), rows)
+    for term in terms:
+        widths = {v: len(Part(v, True).block(evaluator).suffixes) for v in term.variables}
+        factors = [v for v in term.variables if isinstance(evaluator.variable(v), Factor)]
+        before = len(spanned)
+        for count in range(len(factors) + 1):
+            for left_out in combinations(factors, count):
+                if (kept := frozenset(term.variables).difference(left_out)) not in spanned:
+                    spanned.add(kept)
+                    total += math.prod(widths[v] for v in kept)
+        _refuse_size(total, 0)
+        what = f"lower-order terms of {term} that the formula lacks"
+        lacking = len(spanned) - before - 1
+        limits.at_most(lacking, limits.MISSING_MARGINS, what, "Join its factors with * in place of :.")
+    _refuse_size(total, rows)
+
+
+@lru_cache(64)
+def _full_rank(terms: tuple[tuple[int, ...], ...], is_factor: tuple[bool, ...]) -> list:
+    """formulaic's choice of products that span the terms once: by term, product and part, [variable, reduced]."""
+    ordered = [":".join(f"v{place}" for place in term) or "1" for term in terms]
+    frame = pd.DataFrame({f"v{i}": pd.Categorical([0, 1]) if its else [0.0, 1.0] for i, its in enumerate(is_factor)})
+    recipe = formulaic.ModelSpec(formulaic.Formula(ordered, _ordering="none"), na_action="ignore", output="numpy")
+    return [
+        [[[int(part.factor.expr[1:]), part.reduced] for part in scoped.factors] for scoped in found.scoped_terms]
+        for found in recipe.get_model_matrix(frame, context={}).model_spec.structure
+    ]
+
+
+def _products(terms: list[Term], evaluator: Evaluator) -> dict[Term, list[tuple[Part, ...]]]:
+    variables = variables_of(terms)
+    # The visits' own term spans after_baseline(visit), so a factor that multiplies it is set against its reference.
+    margins = [Term((v,)) for v in variables if function_of(v.tree) == AFTER_BASELINE]
+    for term in terms:
+        for margin in margins:
+            rest = Term(tuple(v for v in term.variables if v not in margin.variables))
+            if rest not in (term, INTERCEPT) and rest in terms:
+                raise InputError(
+                    f"{term} is for a model with no effect at baseline, but the term {rest} gives it one. Leave that "
+                    f"out, as in y ~ {margin.variables[0].factor_column} + {term}."
+                )
+    spanning = sorted(dict.fromkeys(terms + margins), key=lambda term: len(term.variables))
+    places = {variable: place for place, variable in enumerate(variables)}
+    shape = tuple(tuple(places[v] for v in term.variables) for term in spanning)
+    is_factor = tuple(isinstance(evaluator.variable(v), Factor) for v in variables)
+    found = evaluator.memory.recall("products", " + ".join(map(str, terms)), lambda: _full_rank(shape, is_factor))
+    return {
+        term: [tuple(Part(variables[place], reduced) for place, reduced in parts) for parts in products]
+        for term, products in zip(spanning, found, strict=True)
+        if term in terms
+    }
+
+
+def encode(terms: list[Term], evaluator: Evaluator, intercept: bool = True) -> Columns:
+    """The columns of some terms. An intercept among them decides the coding, and is a column if `intercept`."""
+    _count(terms, evaluator)
+    by_term = _products(terms, evaluator) if variables_of(terms) else {term: [()] for term in terms}
+    names, owners, has_reference, products = [], [], [], []
+    for term, its_products in by_term.items():
+        for parts in its_products if intercept or term != INTERCEPT else []:
+            labels = [[part.variable.label + end for end in part.block(evaluator).suffixes] for part in parts]
+            # The first variable runs fastest, as in R.
+            found = [":".join(reversed(chosen)) or "Intercept" for chosen in product(*reversed(labels))]
+            names += found
+            owners += [term] * len(found)
+            has_reference += [all(part.has_reference(evaluator) for part in parts)] * len(found)
+            products.append(parts)
+    variables = tuple(frozenset(name for v in term.variables for name in v.columns) for term in owners)
+    return Columns(tuple(names), tuple(map(str, owners)), variables, tuple(has_reference), tuple(products))
+
+
+def encode_without_intercept(terms: list[Term], evaluator: Evaluator) -> Columns:
+    """Factors are coded as if there were an intercept, whatever the formula says: the thresholds play its part."""
+    return encode(list(dict.fromkeys([INTERCEPT, *terms])), evaluator, intercept=False)

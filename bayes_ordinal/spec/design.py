@@ -1,6 +1,6 @@
 """The numbers that the predictors of some rows stand for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,9 +11,11 @@ from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.columns import Columns, encode, encode_without_intercept
 from bayes_ordinal.spec.formula import Bar
+from bayes_ordinal.spec.formula.evaluate import Evaluator
+from bayes_ordinal.spec.formula.values import Memory, has_numbers
 from bayes_ordinal.spec.levels import as_factor, is_numeric, match_levels, plain, rows_of
 from bayes_ordinal.spec.table import select
-from bayes_ordinal.spec.terms import Uses
+from bayes_ordinal.spec.terms import ModelTerms, Term, Uses
 
 type Array = Any  # NumPy's or PyTensor's
 
@@ -88,6 +90,12 @@ class Encoder:
     scale: Columns
     offsets: Columns
     groupings: tuple[Grouping, ...]
+    state: dict[str, Any]  # the centres, knots and codings that were fitted, as JSON
+
+    @property
+    def compared(self) -> list[str]:
+        """The columns whose declared order a term relies on."""
+        return [name for name, order in self.state.get("order", {}).items() if order is not None]
 
     @property
     def predictors(self) -> list[str]:
@@ -95,9 +103,9 @@ class Encoder:
 
     def design(self, rows: Any) -> Design:
         """The design of new rows. A missing column, a missing value or an unseen level is refused."""
-        frame = typed(select(rows, self.predictors, "newdata"), self.used, self.factors)
-        fixed, scale, offsets = (part.matrix(frame, self.factors) for part in (self.fixed, self.scale, self.offsets))
-        z = [np.hstack([part.matrix(frame, self.factors) for part in group.parts]) for group in self.groupings]
+        evaluator = evaluator_of(select(rows, self.predictors, "newdata"), self.used, self.factors, Memory(self.state))
+        fixed, scale, offsets = (part.matrix(evaluator) for part in (self.fixed, self.scale, self.offsets))
+        z = [np.hstack([part.matrix(evaluator) for part in group.parts]) for group in self.groupings]
         return self.assemble(fixed, scale, offsets, z)
 
     def assemble(self, fixed: np.ndarray, scale: np.ndarray, offsets: np.ndarray, z: list[np.ndarray]) -> Design:
@@ -112,7 +120,7 @@ class Encoder:
 
 
 def typed(frame: pd.DataFrame, used: Uses, factors: Mapping[str, list]) -> pd.DataFrame:
-    """The predictors as formulaic should see them: floats, and Categoricals with the reference first."""
+    """The predictors as floats, and Categoricals with the reference first."""
     columns: dict[str, Any] = {}
     for name in used.columns:
         column = frame[name]
@@ -127,10 +135,6 @@ def typed(frame: pd.DataFrame, used: Uses, factors: Mapping[str, list]) -> pd.Da
                     f"Use {listing(factors[name], 20)}."
                 )
             columns[name] = pd.Categorical.from_codes(places[codes], factors[name], validate=False)
-            numbers = all(isinstance(level, int | float) and not isinstance(level, bool) for level in factors[name])
-            # In factor(week) + (week | patient), or inside arithmetic, the values themselves are needed.
-            if (numbers and name in used.as_factor) if name in used.bare else name in used.computed:
-                columns[name] = np.asarray(columns[name])
         elif is_numeric(column):
             columns[name] = column.to_numpy(float)
         else:
@@ -140,44 +144,50 @@ def typed(frame: pd.DataFrame, used: Uses, factors: Mapping[str, list]) -> pd.Da
     return pd.DataFrame(columns, index=frame.index, copy=False)
 
 
+def evaluator_of(rows: pd.DataFrame, used: Uses, factors: Mapping[str, list], memory: Memory) -> Evaluator:
+    # In factor(week) + (week | patient), the plain name stands for the numbers.
+    numeric = {name for name in used.as_factor if has_numbers(factors[name])}
+    return Evaluator(typed(rows, used, factors), factors, numeric, memory)
+
+
 def encode_grouping(
-    bars: list[tuple[Bar, list]], rows: pd.DataFrame, frame: pd.DataFrame, factors: Mapping[str, list]
-) -> tuple[Grouping, np.ndarray, np.ndarray]:
-    """One factor's group terms, each with its parsed effects, as a Grouping, its Z and its codes."""
-    parts, matrices = zip(*(encode(terms, frame, factors) for _, terms in bars), strict=True)
+    bars: list[tuple[Bar, list[Term]]], ids: pd.Categorical, evaluator: Evaluator
+) -> tuple[Grouping, np.ndarray]:
+    """One factor's group terms, each with its parsed effects, as a Grouping and its Z."""
+    name, parts = ":".join(bars[0][0].columns), []
+    for _, terms in bars:
+        parts.append(encode(terms, evaluator))
+        count = sum(len(part.names) for part in parts)
+        limits.at_most(count, limits.EFFECTS_PER_GROUP, f"effects for each {name!r}", "Use fewer slopes.")
     blocks: list[tuple[int, ...]] = []
     start = 0
     for (bar, _), part in zip(bars, parts, strict=True):
         places = tuple(range(start, start := start + len(part.names)))
         blocks += [places] if bar.correlated else [(place,) for place in places]
-    ids = group_ids(rows, bars[0][0].columns)
-    grouping = Grouping(bars[0][0].columns, ids.categories, parts, tuple(blocks))
-    name, effects = grouping.name, grouping.effects
+    grouping = Grouping(bars[0][0].columns, ids.categories, tuple(parts), tuple(blocks))
+    effects = grouping.effects
     if not all(part.names for part in parts):
         raise InputError(f"A group term for {name!r} has no effect in it. Write (1 | {name}).")
     if len(set(effects)) < len(effects):
         raise InputError(
             f"The group terms for {name!r} repeat an effect: {listing(effects)}. Start later ones with 0 +."
         )
-    limits.at_most(len(effects), limits.EFFECTS_PER_GROUP, f"effects for each {name!r}", "Use fewer slopes.")
-    return grouping, np.hstack(matrices), ids.codes.astype(np.int64)
+    return grouping, np.hstack([part.matrix(evaluator) for part in parts])
 
 
 def encode_all(
-    rows: pd.DataFrame, terms: Mapping[str, list], bars: list[tuple[Bar, list]], used: Uses, factors: Mapping[str, list]
+    terms: ModelTerms, rows: pd.DataFrame, factors: Mapping[str, list], ids: Sequence[pd.Categorical], memory: Memory
 ) -> tuple[Encoder, Design, tuple[np.ndarray, ...]]:
-    """The Encoder of the rows used, their design, and their group codes. `terms` has the parts of a Design as keys."""
-    frame = typed(rows, used, factors)
-    fixed, x = encode_without_intercept(terms["x"] + terms["nominal"], frame, factors)
-    scale, s = encode_without_intercept(terms["scale"], frame, factors)
-    offsets, o = encode_without_intercept(terms["offset"], frame, factors)
-    if len(offsets.names) != len(set(offsets.terms)) or any(name.endswith("]") for name in offsets.names):
+    """The Encoder of the rows used, their design, and their group codes. `ids` go by `terms.groupings`."""
+    evaluator = evaluator_of(rows, terms.used, factors, memory)
+    parts = (terms.fixed + terms.nominal, terms.scale, terms.offsets)
+    fixed, scale, offsets = (encode_without_intercept(part, evaluator) for part in parts)
+    if any(not evaluator.is_one_number(variable) for term in terms.offsets for variable in term.variables):
         raise InputError("An offset must be one number a row. Convert its column to numbers.")
-    per_cut = {str(term) for term in terms["x"] + terms["nominal"] if term in terms["nominal"]}
-    by_factor: dict[frozenset, list] = {}
-    for bar, effects in bars:
-        by_factor.setdefault(frozenset(bar.columns), []).append((bar, effects))
-    groups = [encode_grouping(its_bars, rows, frame, factors) for its_bars in by_factor.values()]
+    per_cut = {str(term) for term in terms.fixed + terms.nominal if term in terms.nominal}
+    groups = [encode_grouping(bars, its, evaluator) for bars, its in zip(terms.groupings.values(), ids, strict=True)]
     is_nominal = np.array([term in per_cut for term in fixed.terms], bool)
-    encoder = Encoder(used, factors, fixed, is_nominal, scale, offsets, tuple(group[0] for group in groups))
-    return encoder, encoder.assemble(x, s, o, [group[1] for group in groups]), tuple(group[2] for group in groups)
+    groupings = tuple(grouping for grouping, _ in groups)
+    encoder = Encoder(terms.used, factors, fixed, is_nominal, scale, offsets, groupings, memory.state)
+    x, s, o = (part.matrix(evaluator) for part in (fixed, scale, offsets))
+    return encoder, encoder.assemble(x, s, o, [z for _, z in groups]), tuple(its.codes.astype(np.int64) for its in ids)

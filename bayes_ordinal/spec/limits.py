@@ -6,6 +6,18 @@ ROWS = 5_000_000
 CATEGORIES = 101
 FACTOR_LEVELS = 200
 COLUMNS = 500
+DEGREE = 50
+INTERACTION = 10
+# Terms that an interaction of factors stands in for. formulaic takes cubic time over them.
+MISSING_MARGINS = 63
+GROUP_TERMS = 20
+FORMULA_LENGTH = 50_000
+# Names, numbers and signs in one call, and how deep its operations nest.
+EXPRESSION_TOKENS = 1000
+EXPRESSION_DEPTH = 150
+# The same in all calls together, and the products that multiplying terms out may form.
+FORMULA_TOKENS = 10_000
+TERM_PRODUCTS = 20_000
 MATRIX_CELLS = 50_000_000
 EFFECTS_PER_GROUP = 8
 DRAWS = 1_000_000

@@ -1,43 +1,42 @@
-"""A formula's terms, and the functions that they may call.
+"""A formula's terms. formulaic multiplies them out, and sees only stand-ins for the variables."""
 
-formulaic evaluates a term as Python. Formulas also come from files, so only arithmetic and the functions
-listed here get that far. That also lets a saved fit rebuild its model anywhere.
-"""
-
-import ast
 import re
-from collections.abc import Iterable
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-import formulaic
-import numpy as np
 from formulaic.errors import FormulaicError
-from formulaic.transforms import TRANSFORMS
-from formulaic.utils.stateful_transforms import stateful_transform
+from formulaic.parser import DefaultFormulaParser
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.formula import outline
+from bayes_ordinal.spec.formula import Bar, one_sided, parse
+from bayes_ordinal.spec.formula.expression import TOKEN, Expression, read_expression
+from bayes_ordinal.spec.formula.parts import BACKTICKED, STRING
 
-_NUMPY = (
-    "abs ceil clip cos exp expm1 floor log log10 log1p log2 maximum minimum power round sign sin sqrt square tanh where"
-)
-_CONTRASTS = "diff helmert poly sum treatment"
-
-
-@stateful_transform
-def _natural_spline(x: Any, *args: Any, _state: Any = None, **options: Any) -> Any:
-    # Unconstrained, the basis adds up to a constant, which the thresholds already hold.
-    return TRANSFORMS["cr"](x, *args, _state=_state, **{"constraints": "center"} | options)
+_NAME = re.compile(rf"{BACKTICKED}|[\w.]++")
+_BRACKET = re.compile(rf"{BACKTICKED}|{STRING}|[(){{}}]")
+_OPENS = re.compile(r"\s*+\(")
 
 
-FUNCTIONS = {name: getattr(np, name) for name in _NUMPY.split()} | {"cr": _natural_spline, "ns": _natural_spline}
-FACTOR_FUNCTIONS = ("C", "factor")
-_PLAIN = {*FUNCTIONS, *FACTOR_FUNCTIONS, "I", "bs", "center", "poly", "scale"}
-_DOTTED = {f"np.{name}" for name in [*_NUMPY.split(), "pi"]} | {f"contr.{name}" for name in _CONTRASTS.split()}
-_SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.Tuple, ast.keyword)
-_SIGNS = (ast.operator, ast.unaryop, ast.cmpop, ast.expr_context)
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A product of variables, in any order. The intercept has none."""
+
+    variables: tuple[Expression, ...]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and set(self.variables) == set(other.variables)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.variables))
+
+    def __str__(self) -> str:
+        return ":".join(v.text if ":" in v.label else v.label for v in self.variables) or "1"
+
+
+INTERCEPT = Term(())
 
 
 class Uses(NamedTuple):
@@ -52,85 +51,195 @@ class Uses(NamedTuple):
         return list(dict.fromkeys(self.bare + self.as_factor + self.computed))
 
 
-def _names(node: ast.AST, expression: str) -> list[str]:
-    """The names that an expression reads. Anything off the lists is refused."""
-    inside = partial(_names, expression=expression)
-    if isinstance(node, ast.Name):
-        return [node.id]
-    if isinstance(node, ast.Attribute) and ast.unparse(node) in _DOTTED:
-        return []
-    if isinstance(node, ast.Call) and ast.unparse(node.func) in _PLAIN | _DOTTED:
-        sizes = [word.value for word in node.keywords if word.arg in ("df", "degree")]
-        for size in sizes + (node.args[1:2] if ast.unparse(node.func) in ("bs", "cr", "ns", "poly") else []):
-            if not (isinstance(size, ast.Constant) and isinstance(size.value, int)):
-                raise InputError(f"In {expression!r}, give the degree or df as a whole number.")
-            limits.at_most(size.value, 50, f"columns in {expression!r}", "Lower its degree or df.")
-        return [name for child in [*node.args, *node.keywords] for name in inside(child)]
-    if isinstance(node, ast.BitXor):
-        raise InputError(f"In {expression!r}, write a power with ** in place of ^, as in I(age**2).")
-    if isinstance(node, _SYNTAX + _SIGNS) and not _swells(node):
-        return [name for child in ast.iter_child_nodes(node) for name in inside(child)]
-    raise InputError(
-        f"The formula cannot use {ast.unparse(node)!r} in {expression!r}. Compute it as a column of the data, or use "
-        f"arithmetic and these functions: {', '.join(sorted(_PLAIN))}. An offset() stands as a term of its own."
-    )
+def variables_of(terms: Iterable[Term]) -> list[Expression]:
+    return list(dict.fromkeys(variable for term in terms for variable in term.variables))
 
 
-def _swells(node: ast.AST) -> bool:
-    """Whether Python would do this arithmetic on unbounded objects, as in 9**9**9 or [0] * 10**10."""
-    if not isinstance(node, ast.BinOp):
-        return False
-    sides = (node.left, node.right)
-    if any(
-        isinstance(side, ast.List | ast.Tuple) or isinstance(getattr(side, "value", 0), str | bytes) for side in sides
-    ):
-        return True
-    constant = not any(isinstance(part, ast.Name) for part in ast.walk(node))
-    small = all(isinstance(side, ast.Constant) and abs(side.value) <= 100 for side in sides)  # type: ignore[arg-type]
-    return isinstance(node.op, ast.Pow | ast.LShift) and constant and not small
-
-
-def uses(terms: Iterable[Any]) -> Uses:
-    bare, as_factor, computed = [], [], []
-    for factor in (factor for term in terms for factor in term.factors):
-        if factor.eval_method.value == "lookup":
-            bare.append(factor.expr)
-        elif factor.eval_method.value == "python":
-            quoted = {f"_quoted{index}": name for index, name in enumerate(re.findall("`([^`]*)`", factor.expr))}
-            aliases = iter(quoted)
-            tree = ast.parse(re.sub("`[^`]*`", lambda _: next(aliases), factor.expr), mode="eval").body  # noqa: B023
-            names = [quoted.get(name, name) for name in _names(tree, factor.expr)]
-            match tree:
-                case ast.Call(func=ast.Name(id="C" | "factor"), args=[ast.Name(), *_]):
-                    as_factor.append(names[0])
-                    computed += names[1:]
-                case _:
-                    computed += names
+def uses(terms: Iterable[Term]) -> Uses:
+    bare: list[str] = []
+    as_factor: list[str] = []
+    computed: list[str] = []
+    for variable in variables_of(terms):
+        if variable.column is not None:
+            bare.append(variable.column)
+        elif variable.factor_column is not None:
+            as_factor.append(variable.factor_column)
+            computed += variable.columns[1:]
+        else:
+            computed += variable.columns
     return Uses(tuple(bare), tuple(as_factor), tuple(computed))
 
 
-@lru_cache(64)
-def read_terms(text: str) -> list[Any]:
-    """formulaic's terms for the right side of a formula, the intercept among them unless it was removed."""
-    # Outside I(), a power crosses terms, so age^2 would silently be age.
-    if power := re.search(r"([\w.]++(?:\(_*\))?)\s*(?:\^|\*\*)\s*(\d+)", outline(text)):
-        base = text[slice(*power.span(1))]
-        raise InputError(f"In a formula, {text[slice(*power.span())]} is only {base}. Write I({base}**{power[2]}).")
-    if re.search(r"(?<![\w.])\.(?![\w.])", outline(text)):
-        raise InputError("A formula cannot use '.' for all other columns. Name each predictor.")
-    try:
-        terms = formulaic.Formula(text)
-    except (FormulaicError, SyntaxError, ValueError) as error:
-        raise InputError(
-            f"Cannot read {text!r} in the formula: {str(error).splitlines()[0]} "
-            "Put a column name with spaces or signs in backticks, as in `pain score`."
-        ) from error
-    if not isinstance(terms, formulaic.SimpleFormula):
+def _closing(text: str, start: int) -> int:
+    """The place after the bracket that closes the first one from `start` on."""
+    depth = 0
+    for match in _BRACKET.finditer(text, start):
+        depth += (match[0] in ("(", "{")) - (match[0] in (")", "}"))
+        if depth == 0:
+            return match.end()
+    raise InputError(f"The brackets in {text!r} do not match.")
+
+
+def pieces(text: str) -> Iterator[tuple[bool, str]]:
+    """The text in order, cut into variables (True) and the signs and numbers between them (False)."""
+    start = 0
+    while start < len(text):
+        name = _NAME.match(text, start)
+        is_variable = text[start] == "{" or (name is not None and not re.fullmatch(r"[\d.]+", name[0]))
+        if text[start] == "{":
+            stop = _closing(text, start)
+        elif name is None:
+            stop = start + (len("%in%") if text.startswith("%in%", start) else 1)
+        else:
+            stop = _closing(text, name.end()) if is_variable and _OPENS.match(text, name.end()) else name.end()
+        yield is_variable, text[start:stop]
+        start = stop
+
+
+def _unreadable(text: str) -> InputError:
+    return InputError(
+        f"Cannot read {text!r} in the formula. Join terms with +, : or *, put arithmetic in I(), and put a column "
+        "name with spaces or signs in backticks, as in `pain score`."
+    )
+
+
+def _read_variable(piece: str) -> Expression:
+    if _NAME.fullmatch(piece):
+        return read_expression(f"`{piece.strip('`')}`")
+    return read_expression(piece[1:-1] if piece.startswith("{") else piece)
+
+
+def _check_signs(skeleton: str, variables: list[Expression], text: str) -> None:
+    """Refuse what formulaic would read as something else than R does, or than it seems to say."""
+    if "|" in skeleton:
         raise InputError(
             f"In {listing([text])}, put each group term in brackets and join it with +, as in + (1 | patient)."
         )
-    limits.at_most(len(terms), limits.COLUMNS, "terms in the formula", "Use fewer interactions.")
-    return list(terms)
+    if "%in%" in skeleton:
+        raise InputError(f"In {text!r}, write a/b for b within a, and put a test in I(), as in I(a %in% c(1, 2)).")
+    if re.search(r"(?<![\d.])\.(?![\d.])", skeleton):
+        raise InputError("A formula cannot use '.' for all other columns. Name each predictor.")
+    # Outside I(), a power crosses terms, so age^2 would silently be age.
+    if power := re.search(r"v(\d+) \^ ([\d.]+)", skeleton):
+        base = variables[int(power[1])].text
+        raise InputError(f"In a formula, {base}^{power[2]} is only {base}. Write I({base}**{power[2]}).")
+    rest = re.sub(r"\^ [1-9]\d{0,15}(?![\d.]| \^)", "", skeleton)
+    known = all(re.fullmatch(r"v\d+|[-+*/:()01]", word) for word in rest.split())
+    if not known or re.search(r"[*/:] +[-+0]|\b0 +[*/:]|- +[-+]|\+ +\+ +\+|\( +\)", rest):
+        raise _unreadable(text)
 
 
-INTERCEPT = read_terms("1")[0]
+class _Expansion:
+    """Applies formulaic's operators, and counts what each would make before it does."""
+
+    def __init__(self) -> None:
+        self.products = 0
+
+    def _apply(self, operator: Any, *sides: Any) -> Any:
+        if operator.symbol in "*:/":
+            self.products += len(sides[0]) * len(sides[1])
+            limits.at_most(self.products, limits.TERM_PRODUCTS, "products of terms to form", "Use fewer interactions.")
+        terms = operator.to_terms(*sides)
+        limits.at_most(len(terms) - 1, 2 * limits.COLUMNS, "terms in the formula", "Use fewer interactions.")
+        if operator.symbol in "*:/":
+            longest = max((term.degree for term in terms), default=0)
+            limits.at_most(longest, limits.INTERACTION, "variables in one interaction", "Use fewer.")
+        return terms
+
+    def _power(self, base: Any, exponent: int) -> Any:
+        limits.at_most(exponent, limits.INTERACTION, "variables in one interaction", "Lower the power.")
+        terms = base
+        for _ in range(exponent - 1):
+            terms = self._apply(_PARSER.operator_resolver.operator_table[":"][0], terms, base)
+        return terms
+
+    def terms(self, root: Any) -> Any:
+        # A long sum is too deep a tree for recursion.
+        nodes = [root]
+        for node in nodes:
+            nodes += getattr(node, "args", ())
+        found: dict[int, Any] = {}
+        for node in reversed(nodes):
+            if not hasattr(node, "args"):
+                found[id(node)] = node.to_terms()
+            elif node.operator.symbol == "^":
+                found[id(node)] = self._power(found[id(node.args[0])], int(node.args[1].token))
+            else:
+                values = [found[id(side)] for side in node.args]
+                if node.operator.symbol in "*:/" and not all(values):
+                    raise ValueError("a side of the product holds no term")
+                found[id(node)] = self._apply(node.operator, *values)
+        return found[id(root)]
+
+
+_PARSER = DefaultFormulaParser()
+
+
+@lru_cache(64)
+def read_terms(text: str) -> list[Term]:
+    """The terms of the right side of a formula, by degree, the intercept among them unless it was removed."""
+    places: dict[Expression, int] = {}
+    words = []
+    for is_variable, piece in pieces(text):
+        if is_variable:
+            words.append(f"v{places.setdefault(_read_variable(piece), len(places))}")
+        elif not piece.isspace():
+            words.append(piece)
+    variables, skeleton = list(places), " ".join(words).replace("* *", "^")
+    limits.at_most(sum(word in "+-" for word in words), 2 * limits.COLUMNS, "terms in the formula", "Use fewer.")
+    _check_signs(skeleton, variables, text)
+    try:
+        found = _Expansion().terms(_PARSER.get_ast(skeleton))
+    except InputError:
+        raise
+    except (FormulaicError, ValueError, RecursionError):
+        raise _unreadable(text) from None
+    terms = dict.fromkeys(
+        Term(tuple(variables[int(factor.expr[1:])] for factor in term.factors if factor.expr != "1")) for term in found
+    )
+    limits.at_most(len(terms.keys() - {INTERCEPT}), limits.COLUMNS, "terms in the formula", "Use fewer interactions.")
+    return sorted(terms, key=lambda term: len(term.variables))
+
+
+@dataclass(frozen=True)
+class ModelTerms:
+    """All the terms of a model."""
+
+    outcome: str
+    fixed: list[Term]
+    offsets: list[Term]
+    nominal: list[Term]
+    scale: list[Term]
+    bars: list[tuple[Bar, list[Term]]]
+
+    @property
+    def all(self) -> list[Term]:
+        return [*self.fixed, *self.offsets, *self.nominal, *self.scale, *(t for _, its in self.bars for t in its)]
+
+    @cached_property
+    def used(self) -> Uses:
+        return uses(self.all)
+
+    @property
+    def ids(self) -> list[str]:
+        return [name for bar, _ in self.bars for name in bar.columns]
+
+    @cached_property
+    def groupings(self) -> dict[tuple[str, ...], list[tuple[Bar, list[Term]]]]:
+        """The group terms, each with its effects, by the columns that form their groups."""
+        found: dict[frozenset[str], list[tuple[Bar, list[Term]]]] = {}
+        for bar, effects in self.bars:
+            found.setdefault(frozenset(bar.columns), []).append((bar, effects))
+        return {bars[0][0].columns: bars for bars in found.values()}
+
+
+def model_terms(formula: str, options: Mapping[str, Any]) -> ModelTerms:
+    """`options` has `nominal` and `scale`."""
+    parts = parse(formula)
+    sides = {key: one_sided(options[key], key) for key in ("nominal", "scale") if options[key] is not None}
+    tokens = sum(1 for text in (formula, *sides.values()) for _ in TOKEN.finditer(text))
+    limits.at_most(tokens, limits.FORMULA_TOKENS, "names and signs in the formula", "Compute some terms as columns.")
+    nominal, scale = (read_terms(sides[key]) if key in sides else [] for key in ("nominal", "scale"))
+    offsets = [term for text in parts.offsets for term in read_terms(text)]
+    bars = [(bar, read_terms(bar.effects)) for bar in parts.bars]
+    return ModelTerms(parts.outcome, read_terms(parts.fixed), offsets, nominal, scale, bars)

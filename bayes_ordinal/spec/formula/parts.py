@@ -1,12 +1,16 @@
-"""Split an lme4-style formula into the parts that formulaic reads."""
+"""Split an lme4-style formula into its outcome, fixed terms, offsets and group terms."""
 
 import re
 from typing import NamedTuple
 
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.spec import limits
 
 _EXAMPLE = "'pain ~ treatment + visit + (1 | patient)'"
-_QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|'[^']*'")
+BACKTICKED = r"`[^`]*+`"
+# Only escapes that Python knows. The bound keeps the search for a closing quote short.
+STRING = "|".join(rf"""{quote}(?:[^{quote}\\]|\\[\\'"nrtxuU]){{0,1000}}+{quote}""" for quote in "'\"")
+_QUOTED = re.compile(f"{BACKTICKED}|{STRING}")
 
 
 class Bar(NamedTuple):
@@ -40,6 +44,7 @@ def outline(text: str) -> str:
 
 def _split(text: str, separator: str) -> list[str]:
     """`re.split` at the top level."""
+    limits.at_most(len(text), limits.FORMULA_LENGTH, "characters in the formula", "Use fewer or shorter names.")
     edges = [0, *(edge for match in re.finditer(separator, outline(text)) for edge in match.span()), len(text)]
     return [text[start:stop].strip() for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
@@ -59,8 +64,22 @@ def _bars(inside: str) -> list[Bar]:
     bars, columns = [], []
     for level in _split(sides[1], "/"):
         columns += [_column(name, "group") for name in _split(level, ":")]
+        limits.at_most(len(columns), limits.INTERACTION, "columns in one group term", "Make one column of ids.")
         bars.append(Bar(sides[0], tuple(columns), "||" not in outline(inside)))
     return bars
+
+
+def _inside(call: str) -> str:
+    return call[call.index("(") :]
+
+
+def signed_terms(text: str) -> list[str]:
+    """The summands, each with its sign. A spare +, as where a line ends and the next starts with one, is dropped."""
+    terms = list(filter(None, _split(text, r"(?=[+-])")))
+    for term, after in zip(terms, [*terms[1:], ""], strict=False):
+        if outline(term)[-1] in "-:*/^" or (term == "+" and not after):
+            raise InputError(f"A term is missing after {term!r} in the formula. A formula looks like {_EXAMPLE}.")
+    return [term for term in terms if term != "+"]
 
 
 def parse(formula: str) -> Formula:
@@ -75,14 +94,19 @@ def parse(formula: str) -> Formula:
             f"A formula is text with an outcome, one ~ and predictors, such as {_EXAMPLE}; got {formula!r}."
         )
     fixed, offsets, bars = [], [], []
-    for signed in filter(None, _split(sides[1], r"(?=[+-])")):
-        term = signed.removeprefix("+").strip()
-        if re.fullmatch(r"\(_*\)", outline(term)) and "|" in outline(term[1:-1]):
+    for signed in signed_terms(sides[1]):
+        term = signed.lstrip("+-").strip()
+        if signed.startswith("-"):
+            if re.fullmatch(r"offset\s*\(_*\)", outline(term)):
+                raise InputError(f"A minus removes a term. To subtract an offset, write + offset(-{_inside(term)}).")
+            fixed.append(signed)
+        elif re.fullmatch(r"\(_*\)", outline(term)) and "|" in outline(term[1:-1]):
             bars += _bars(term[1:-1])
-        elif re.fullmatch(r"offset\(_*\)", outline(term)):
-            offsets.append(f"I({term.removeprefix('offset(')}")
+        elif re.fullmatch(r"offset\s*\(_*\)", outline(term)):
+            offsets.append(f"I{_inside(term)}")
         else:
             fixed.append(signed)
+    limits.at_most(len(bars), limits.GROUP_TERMS, "group terms in the formula", "Use fewer.")
     return Formula(_column(sides[0], "outcome"), " ".join(fixed) or "1", tuple(offsets), tuple(bars))
 
 
