@@ -10,6 +10,7 @@ import pyreadstat
 import pytest
 
 import bayes_ordinal as bo
+from bayes_ordinal.files.analysis import Analysis
 from bayes_ordinal.spec.levels import visit_order
 from bayes_ordinal.spec.notes import notes_without
 
@@ -215,3 +216,12 @@ def test_only_notes_on_the_models_columns_travel(tmp_path):
     data.to_parquet(tmp_path / "a.parquet")
     assert bo.Model("y ~ arm", pd.read_parquet(tmp_path / "a.parquet")).spec.notes == ()
     assert "In 'later', 40 values" in repr(bo.Model("rating ~ arm", bo.to_long(data, ["y", "later"])))
+
+
+def test_notes_follow_a_column_that_an_analysis_renames(tmp_path):
+    table(ARM=["Drug", "Drug", "drug", "None"]).to_csv(tmp_path / "a.csv", index=False)
+    notes = Analysis({"data": "a.csv", "formula": "y ~ arm"}, tmp_path).model().spec.notes
+    assert notes == (
+        "In 'arm', spellings were merged: 'Drug', 'drug' as 'Drug'.",
+        "The column 'ARM' was read as 'arm'.",
+    )

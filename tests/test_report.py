@@ -14,6 +14,7 @@ import bayes_ordinal as bo
 from bayes_ordinal.present import report_pictures
 from bayes_ordinal.present.findings import gather
 from bayes_ordinal.present.headline import headline
+from bayes_ordinal.spec.notes import Note
 
 LEVELS = ["<script>alert(1)</script>", "=1+1", "$5 to $10", "a/b"]
 SECTIONS = ["answer", "data", "model", "effects", "comparison", "checks", "methods"]
@@ -36,7 +37,7 @@ def written(tmp_path_factory):
         treatment=lambda d: d["treatment"].cat.rename_categories(["$x^$", '"><img src=x>']),
         patient=lambda d: d["patient"].map("SECRET{}".format),
     )
-    data.attrs["notes"] = ["In 'patient', 'SECRET1' was kept as a value.", "In 'visit', spellings were merged."]
+    data.attrs["notes"] = [Note("kept marker", "patient", kept=["SECRET1"]), Note("merged", "visit", merges="none")]
     with warnings.catch_warnings(action="error"):
         warnings.simplefilter("ignore", bo.FitWarning)
         fit = bo.Model("pain ~ treatment + visit + (1 | patient)", data).fit(draws=60, seed=7, progress=False)

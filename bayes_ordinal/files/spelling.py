@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from bayes_ordinal.spec.notes import Note, with_columns_renamed
+
 # In backticks, or a word that is not a function's name.
 _NAME = re.compile(r"`([^`]+)`|([\w.]++)(?!\s*\()")
 
@@ -24,10 +26,6 @@ def respelt(table: pd.DataFrame, wanted: list[str]) -> pd.DataFrame:
         if (key := str(name).casefold()) in lacking and fits[key] == 1 and name not in wanted
     }
     renamed = table.rename(columns=new)
-    told = [f"The column {old!r} was read as {name!r}." for old, name in new.items()]
-    # Notes go by a column's name, which decides whether a result repeats them.
-    notes = table.attrs.get("notes", [])
-    for old, name in new.items():
-        notes = [note.replace(repr(old), repr(name), 1) for note in notes]
-    renamed.attrs = {"notes": notes + told}
+    told = [Note("renamed", name, old=old) for old, name in new.items()]
+    renamed.attrs = {"notes": with_columns_renamed(table.attrs.get("notes", []), new) + told}
     return renamed
