@@ -15,7 +15,8 @@ inside <- c(
   "I(smoker + (z > 3) + (x > 0))", "I(sev >= 'moderate')", "I('mild' < sev)", "I(site == 'b' & z > 4 | x == 0)",
   "I(!smoker & z > 3)", "I(!x == 0)", "I(site %in% c('a', 'c'))", "I(smoker == TRUE)", "ifelse(smoker, z, -x)",
   "I(x & z)", "C(site, contr.sum)", "C(site, contr.helmert)", "C(sev, contr.poly)", "factor(site, c('c', 'a', 'b'))",
-  "site * z", "site/z", "(site + smoker + z)^2", "site + site:smoker", "poly(z, 2):site"
+  "site * z", "site/z", "(site + smoker + z)^2", "site + site:smoker", "poly(z, 2):site", "scale(poly(z, 2))",
+  "I(x * ns(z, 2))"
 )
 anywhere <- c(
   "ns(age, df=3)", "ns(x, df=3)", "ns(x, df=1)", "ns(z, 5)", "ns(z, knots=c(4, 6))", "ns(z)",

@@ -1,6 +1,7 @@
 """Write tests/data/released: small fits of simulated data, and the numbers that the release gave for them.
 
-Run it with commit 0a60238 on the path. `terms-version-1.nc` is the case "terms", saved by commit 7ad1184.
+Name the cases on the command line. Commit 0a60238 wrote them in format 2, but for `version-3`, and for
+`terms-version-1`, which is the case "terms" as commit 7ad1184 saved it.
 The files stand for what users have saved, so a case that exists is never written again.
 """
 
@@ -38,6 +39,12 @@ CASES = {
         ["arm"],
     ),
     "long-scale": ("score ~ arm", {"levels": list(range(21))}, ["arm"]),
+    "version-3": (
+        "y ~ factor(week) + arm:after_baseline(week) + ns(x, df=2) + scale(age) + poly(z, 2) + C(site, contr.sum)"
+        " + I(sev >= 'moderate') + I(smoker + obese) + (1 | id)",
+        {"weights": "n"},
+        ["arm", "sev"],
+    ),
     "labels": ("stray ~ arm + weight + day + answer + (1 | id)", {"time": "day"}, ["arm", "day"]),
 }
 

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import bayes_ordinal as bo
-from bayes_ordinal.spec import build
+from bayes_ordinal.spec import build, columns
+from bayes_ordinal.spec.formula import bases, codings
 
 FOLDER = Path(__file__).parent / "data" / "released"
 TERMS = [
@@ -59,6 +60,23 @@ def test_a_released_fit_gives_the_numbers_that_it_gave(name, tmp_path, monkeypat
     again = bo.load(tmp_path / "fit.nc")
     assert_gives(again, then)
     assert repr(again.model) == repr(fit.model)
+
+
+def test_a_fit_says_when_its_default_prior_is_no_longer_the_default():
+    spec = bo.load(FOLDER / "long-scale.nc").spec
+    then, now = spec.priors[0].prior, bo.Model(spec.formula, spec.source, **spec.options).spec.priors[0].prior
+    assert str(then) == "student_t(3, 0, 2.5)"
+    assert any(f"thresholds ~ {then}. A new model would take {now}" in note for note in spec.notes) == (then != now)
+
+
+def test_version_3_still_opens_and_fits_nothing_again(monkeypatch):
+    monkeypatch.delattr(build, "read_rows")
+    monkeypatch.delattr(bases, "_quantiles")
+    monkeypatch.delattr(codings, "_matrix")
+    monkeypatch.delattr(columns, "_full_rank")
+    fit, then = bo.load(FOLDER / "version-3.nc"), json.loads((FOLDER / "version-3.json").read_text())
+    assert_gives(fit, then)
+    assert fit.model.parameter_names == then["names"]
 
 
 def test_a_rewritten_formula_builds_the_model_that_was_sampled():

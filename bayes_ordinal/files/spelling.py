@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_ordinal.spec.notes import Note, with_columns_renamed
 
 # In backticks, or a word that is not a function's name.
-_NAME = re.compile(r"`([^`]+)`|([\w.]++)(?!\s*\()")
+_NAME = re.compile(r"`([^`]+)`|(?<![\w.])([\w.]++)(?!\s*\()")
 
 
 def names_in_formulas(formulas: Iterable[str]) -> list[str]:

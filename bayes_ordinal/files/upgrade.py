@@ -30,13 +30,16 @@ from bayes_ordinal.spec.terms import ModelTerms, Uses, model_terms, variables_of
 _COUNTS = ("weights", "group_weights")
 
 
+def _formulas(record: Mapping[str, Any]) -> str:
+    return " + ".join(filter(None, [record["formula"], record["options"]["nominal"], record["options"]["scale"]]))
+
+
 def _rows_used(source: pd.DataFrame, record: Mapping[str, Any]) -> tuple[np.ndarray, dict[str, int]]:
     """The complete rows. The time column might be missing, unless the model reads it."""
     options = record["options"]
     counts = [options[key] for key in _COUNTS if options[key] is not None]
-    formulas = " ".join(text for text in (record["formula"], options["nominal"], options["scale"]) if text)
     time = options["time"]
-    in_model = time in counts or re.search(rf"(?<![\w.]){re.escape(str(time))}(?![\w.])", formulas)
+    in_model = time in counts or re.search(rf"(?<![\w.]){re.escape(str(time))}(?![\w.])", _formulas(record))
     reasons = {f"missing {name}": source[name].isna() for name in source if name != time or in_model}
     reasons |= {f"{name} of 0": source[name].to_numpy(float, na_value=np.nan) == 0 for name in counts}
     keep, left_out = np.ones(len(source), bool), {}
@@ -131,7 +134,9 @@ def upgraded(record: Mapping[str, Any], options: dict[str, Any], source: pd.Data
     columns = tuple(
         name for name in rows if name in factors or (rows[name].dtype.kind in "iuf" and rows[name].notna().all())
     )
-    rewriter = Rewriter(evaluator_of(rows, Uses(columns), factors, Memory({}, rows, np.ones(len(rows)))))
+    rewriter = Rewriter(
+        evaluator_of(rows, Uses(columns), factors, Memory({}, rows, np.ones(len(rows)))), _formulas(record)
+    )
     formula = rewriter.formula(record["formula"])
     options = options | {key: rewriter.formula(options[key]) for key in ("nominal", "scale") if options[key]}
     terms = model_terms(formula, options)

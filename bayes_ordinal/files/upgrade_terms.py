@@ -6,7 +6,7 @@ Those releases ran a term as Python on pandas columns, and took `ns` for `cr`.
 import ast
 import operator
 import re
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ _PYTHON = {
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }  # fmt: skip
+# formulaic's own readings: b %in% a has a's main effect too, and a number scales a term.
+_ALGEBRA = {r"([\w.]+)\s*%in%\s*([\w.]+)": r"\3/\2", r"([\d.]+)(?<![~+\s]1)\s*:\s*([\w.]+)": r"I(\2 * \3)"}
 
 
 def _literal(level: Any) -> ast.Constant:
@@ -41,8 +43,9 @@ def _name(node: ast.AST) -> str:
 class Rewriter(ast.NodeTransformer):
     """`evaluator` has the rows that were fitted. `notes` tell of each term that changed."""
 
-    def __init__(self, evaluator: Evaluator) -> None:
+    def __init__(self, evaluator: Evaluator, formulas: str) -> None:
         self.evaluator = evaluator
+        self.bare = {piece.strip("`") for is_variable, piece in pieces(formulas) if is_variable}
         self.notes: list[str] = []
 
     def formula(self, text: str) -> str:
@@ -56,20 +59,27 @@ class Rewriter(ast.NodeTransformer):
                 done += self._variable(piece)
             else:
                 done += piece
-        return re.sub(r"(?<=[~+])(\s*)([\w.]+)\s*%in%\s*([\w.]+)(?=\s*(?:[-+]|$))", r"\1\3/\2", done)
+        for pattern, new in _ALGEBRA.items():
+            done = re.sub(rf"(?<=[~+])(\s*){pattern}(?=\s*(?:[-+]|$))", partial(self._summand, new), done)
+        return done
+
+    def _summand(self, template: str, match: re.Match) -> str:
+        return match[1] + self._noted(match[0].strip(), match.expand(template))
+
+    def _noted(self, old: str, new: str) -> str:
+        self.notes.append(f"The fit's term {old} is now written {new}, which is what an earlier release computed.")
+        return new
 
     def _variable(self, piece: str) -> str:
         text = piece[1:-1] if piece.startswith("{") else piece
         tree = self.visit(parse_tree(text, {}))
         if isinstance(tree, ast.Call) and _name(tree) in ("C", "factor") and tree.args:
             tree = self._factor(tree)
+        elif isinstance(tree, ast.Call) and _name(tree) == "I" and tree.args:
+            tree = self._text(tree)
         if ast.unparse(tree) == ast.unparse(parse_tree(text)):
             return piece
-        new = f"{{{ast.unparse(tree)}}}" if piece.startswith("{") else ast.unparse(tree)
-        self.notes.append(
-            f"The fit's term {piece} is now written {new}, which is what an earlier release computed for it."
-        )
-        return new
+        return self._noted(piece, f"{{{ast.unparse(tree)}}}" if piece.startswith("{") else ast.unparse(tree))
 
     def _value(self, node: ast.expr) -> Any:
         """None for a column that only a removed term names, or what today's rules refuse."""
@@ -140,7 +150,11 @@ class Rewriter(ast.NodeTransformer):
         name, options = _name(node), {word.arg: word for word in node.keywords}
         if name in (*OF_ONE, *OF_TWO):
             # NumPy took a further argument as the place for its result.
-            return ast.Call(node.func, node.args[: 1 + (name in OF_TWO)], [])
+            node = ast.Call(node.func, node.args[: 1 + (name in OF_TWO)], [])
+        if name in ("cos", "exp", "expm1", "log1p", "sin", "tanh") and self._was_boolean(node.args[0]):
+            # Of booleans, NumPy takes these in half precision.
+            yes, no = (ast.Constant(float(getattr(np, name)(np.float16(value)))) for value in (1, 0))
+            return call("ifelse", node.args[0], yes, no)
         if name in ("ns", "cr"):
             return ast.Call(ast.Name("cr"), node.args, [word for word in node.keywords if word.arg != "constraints"])
         if name == "bs" and "include_intercept" in options:
@@ -149,6 +163,15 @@ class Rewriter(ast.NodeTransformer):
             if self._value(options["include_intercept"].value) and "df" in options:
                 options["df"].value = ast.Constant(self._value(options["df"].value) - 1)
         return node
+
+    def _text(self, node: ast.Call) -> ast.Call:
+        """Text in I() was a factor in alphabetical order, unless the column also stood under its own name."""
+        value = self._value(node)
+        if not isinstance(value, Labelled) or is_number(value) or value.column in self.bare:
+            return node
+        if (order := sorted(value.levels)) == list(value.levels):
+            return node
+        return ast.Call(ast.Name("C"), node.args, [ast.keyword("levels", ast.List([*map(_literal, order)]))])
 
     def _factor(self, node: ast.Call) -> ast.Call:
         """Every coding took a column's levels with the reference first, and computed levels in alphabetical order."""

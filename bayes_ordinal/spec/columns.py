@@ -52,6 +52,7 @@ class Columns:
     variables: tuple[frozenset[str], ...] = ()
     has_reference: tuple[bool, ...] = ()
     products: tuple[tuple[Part, ...], ...] = ()
+    recoded: frozenset[str] = frozenset()  # the data's columns that have such a coding
 
     def matrix(self, evaluator: Evaluator) -> np.ndarray:
         """Rows by columns, with the centring, knots and levels of the fitted data."""
@@ -62,7 +63,8 @@ class Columns:
             columns = np.ones((1, rows))
             for part in parts:
                 with computing(part.variable):
-                    columns = (part.block(evaluator).compute().T[:, None] * columns).reshape(-1, rows)
+                    own = part.block(evaluator).compute().T
+                    columns = own if part is parts[0] else (own[:, None] * columns).reshape(-1, rows)
             values[start : start + len(columns)] = columns
             start += len(columns)
         for name, column in zip(self.names, values, strict=True):
@@ -151,7 +153,11 @@ def encode(terms: list[Term], evaluator: Evaluator, intercept: bool = True) -> C
             has_reference += [all(part.has_reference(evaluator) for part in parts)] * len(found)
             products.append(parts)
     variables = tuple(frozenset(name for v in term.variables for name in v.columns) for term in owners)
-    return Columns(tuple(names), tuple(map(str, owners)), variables, tuple(has_reference), tuple(products))
+    recoded = [part.variable for parts in products for part in parts if not part.has_reference(evaluator)]
+    return Columns(
+        tuple(names), tuple(map(str, owners)), variables, tuple(has_reference), tuple(products),
+        frozenset(name for variable in recoded for name in variable.columns),
+    )  # fmt: skip
 
 
 def encode_without_intercept(terms: list[Term], evaluator: Evaluator) -> Columns:

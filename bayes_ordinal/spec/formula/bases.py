@@ -1,5 +1,6 @@
 """Centring, polynomials and splines. Each is fitted once, as if weighted rows were written out, and then recalled."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,19 @@ def _numbered(count: int) -> list[str]:
     return [f"[{number}]" for number in range(1, count + 1)]
 
 
-def scale(call: Call, x: Any, center: Any = True, scale: Any = True, ddof: Any = 1) -> np.ndarray:
-    values = column_of_numbers(x)
+def scale(call: Call, x: Any, center: Any = True, scale: Any = True, ddof: Any = 1) -> Any:
+    if not isinstance(x, Block):
+        return _scaled(call, column_of_numbers(x), center, scale, ddof)
 
+    def compute() -> np.ndarray:
+        calls = [replace(call, text=call.text + suffix) for suffix in x.suffixes]
+        pairs = zip(calls, x.compute().T, strict=True)
+        return np.column_stack([_scaled(its, values, center, scale, ddof) for its, values in pairs])
+
+    return Block(x.suffixes, compute)
+
+
+def _scaled(call: Call, values: np.ndarray, center: Any, scale: Any, ddof: Any) -> np.ndarray:
     def fit() -> dict[str, float]:
         weights = call.memory.weights
         if isinstance(center, bool):
@@ -42,7 +53,7 @@ def scale(call: Call, x: Any, center: Any = True, scale: Any = True, ddof: Any =
     return (values - state["center"]) / state["scale"]
 
 
-def center(call: Call, x: Any) -> np.ndarray:
+def center(call: Call, x: Any) -> Any:
     return scale(call, x, scale=False)
 
 

@@ -1,7 +1,7 @@
 """Compute an expression from some rows, by walking its checked tree."""
 
 import ast
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -36,6 +36,17 @@ def _is_logical(node: ast.AST) -> bool:
     if isinstance(node, ast.Call) and function_of(node) == "I":
         return any(map(_is_logical, node.args))
     return isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
+
+
+def _arithmetic(function: Callable, *values: Any) -> Any:
+    """With one spline or polynomial among the values, it applies to each of its columns."""
+    blocks = [value for value in values if isinstance(value, Block)]
+    if len(blocks) != 1:
+        return function(*map(numbers, values))
+    return Block(
+        blocks[0].suffixes,
+        lambda: function(*(value.compute().T if isinstance(value, Block) else numbers(value) for value in values)).T,
+    )
 
 
 class Evaluator:
@@ -86,9 +97,9 @@ class Evaluator:
             case ast.List() | ast.Tuple():
                 return [self.value(item) for item in node.elts]
             case ast.UnaryOp():
-                return UNARY[type(node.op)](numbers(self.value(node.operand)))
+                return _arithmetic(UNARY[type(node.op)], self.value(node.operand))
             case ast.BinOp():
-                return BINARY[type(node.op)](numbers(self.value(node.left)), numbers(self.value(node.right)))
+                return _arithmetic(BINARY[type(node.op)], self.value(node.left), self.value(node.right))
             case ast.Compare():
                 return compare(node.ops[0], self.value(node.left), self.value(node.comparators[0]), self.memory)
             case ast.Call():
