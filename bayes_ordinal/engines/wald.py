@@ -54,6 +54,8 @@ class _Profile:
     found: dict = field(default_factory=dict)
 
     def __call__(self, prob: float) -> dict[str, tuple[float, float]]:
+        if not self.places:
+            return {}
         if prob not in self.found:
             density = Density.of(self.spec, PENALISED if self.prior else LIKELIHOOD)
             # The upper limit of an sd needs more nodes than its estimate.

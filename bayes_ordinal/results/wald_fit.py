@@ -191,7 +191,7 @@ class WaldFit(DeltaResult):
         spread = np.isin(spec.layout.kinds, ("sd", "cor"))
         table.loc[spread, ["lower", "upper", "z", "p"]] = np.nan
         table.loc[spread & (self.std_error == 0), "std_error"] = np.nan
-        profiled = self.profile(float(np.diff(tails(prob))[0])) if self.converged and spread.any() else {}
+        profiled = self.profile(float(np.diff(tails(prob))[0])) if self.converged else {}
         for name, limits in profiled.items():
             table.loc[name, ["lower", "upper"]] = limits
         what = "Posterior mode" if self.prior else "Maximum-likelihood estimates"
