@@ -143,6 +143,8 @@ def test_no_arm_effect_at_baseline(terms, kind):
         ("-" * 3000 + "x", "missing after '-'"),
         (f"I({'-' * 3000}x)", "limit is 1,000"),
         (f"I({'-' * 300}x)", "limit is 150"),
+        ("scale(" * 11 + "x" + ")" * 11, "limit is 10"),
+        ("'" + "\\'" * 24_000, "limit is 200"),
         ("x + " * 20_000 + "z", "limit is 50,000"),
         ("bs(x, df=50):bs(z, df=50):bs(v1, df=50)", "125,000 columns"),
         ("C(round(x * 9)):C(round(z * 5)):C(round(v1 * 5))", "columns in the design matrix"),

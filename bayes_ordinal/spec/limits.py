@@ -15,7 +15,11 @@ FORMULA_LENGTH = 50_000
 # Names, numbers and signs in one call, and how deep its operations nest.
 EXPRESSION_TOKENS = 1000
 EXPRESSION_DEPTH = 150
-# The same in all calls together, and the products that multiplying terms out may form.
+# Centrings and splines inside one another, each of which is known by its whole text.
+NESTED_FITS = 10
+# Each escaped quote may start a search for a closing one.
+BACKSLASHES = 200
+# Names, numbers and signs in all calls, and the products that multiplying terms out may form.
 FORMULA_TOKENS = 10_000
 TERM_PRODUCTS = 20_000
 MATRIX_CELLS = 50_000_000

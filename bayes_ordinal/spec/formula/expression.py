@@ -14,7 +14,7 @@ from functools import cached_property, reduce
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.formula.codings import CONTRASTS, FACTOR_FUNCTIONS
-from bayes_ordinal.spec.formula.functions import FUNCTIONS
+from bayes_ordinal.spec.formula.functions import FUNCTIONS, STATEFUL
 from bayes_ordinal.spec.formula.operators import BINARY, COMPARISONS, UNARY
 from bayes_ordinal.spec.formula.parts import BACKTICKED, STRING
 
@@ -157,6 +157,9 @@ def _check(node: ast.AST, text: str) -> None:
             keys = [word.arg for word in node.keywords]
             if None in keys or len(set(keys)) < len(keys):
                 raise _cannot_use(ast.unparse(node), text)
+            if name in STATEFUL:
+                inside = sum(function_of(part) in STATEFUL for part in ast.walk(node))
+                limits.at_most(inside, limits.NESTED_FITS, "centrings and splines in one call", "Make it a column.")
             children = [*node.args, *(word.value for word in node.keywords)]
         case ast.Compare(ops=[_, _, *_]):
             raise InputError(f"In {text!r}, join the comparisons with &, as in (18 < age) & (age < 65).")

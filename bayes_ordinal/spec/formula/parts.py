@@ -45,6 +45,7 @@ def outline(text: str) -> str:
 def _split(text: str, separator: str) -> list[str]:
     """`re.split` at the top level."""
     limits.at_most(len(text), limits.FORMULA_LENGTH, "characters in the formula", "Use fewer or shorter names.")
+    limits.at_most(text.count("\\"), limits.BACKSLASHES, "backslashes in the formula", "Rename those levels.")
     edges = [0, *(edge for match in re.finditer(separator, outline(text)) for edge in match.span()), len(text)]
     return [text[start:stop].strip() for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
