@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.core.blocks import fingerprint
-from bayes_ordinal.spec.build import varies_within
 from bayes_ordinal.spec.design import Design
+from bayes_ordinal.spec.partitions import varies_within
 from bayes_ordinal.spec.spec import Spec
 
 
