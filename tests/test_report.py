@@ -37,7 +37,7 @@ def written(tmp_path_factory):
         treatment=lambda d: d["treatment"].cat.rename_categories(["$x^$", '"><img src=x>']),
         patient=lambda d: d["patient"].map("SECRET{}".format),
     )
-    data.attrs["notes"] = [Note("kept marker", "patient", kept=["SECRET1"]), Note("merged", "visit", merges="two")]
+    data.attrs["notes"] = [Note("kept marker", "patient", kept=["SECRET1"]), Note("merged", "visit", merges="none")]
     with warnings.catch_warnings(action="error"):
         warnings.simplefilter("ignore", bo.FitWarning)
         fit = bo.Model("pain ~ treatment + visit + (1 | patient)", data).fit(draws=60, seed=7, progress=False)

@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayes_ordinal.core.links import link_named
 from bayes_ordinal.errors import InputError, listing
-from bayes_ordinal.spec.design import Encoder, encode_all
-from bayes_ordinal.spec.formula import one_sided, parse
+from bayes_ordinal.spec.design import Encoder, encode_all, evaluator_of, group_ids
+from bayes_ordinal.spec.formula.references import agreed_orders
+from bayes_ordinal.spec.formula.values import Memory
 from bayes_ordinal.spec.layout import RESERVED, Layout
 from bayes_ordinal.spec.levels import as_factor, is_numeric
 from bayes_ordinal.spec.partitions import varies_within
@@ -20,7 +21,7 @@ from bayes_ordinal.spec.standardise import assign_priors, standardise
 from bayes_ordinal.spec.study.build import find_study
 from bayes_ordinal.spec.study.schedule import column_holding, in_given_order
 from bayes_ordinal.spec.table import coding_orders
-from bayes_ordinal.spec.terms import read_terms, uses
+from bayes_ordinal.spec.terms import ModelTerms, model_terms, variables_of
 
 
 def _check_groups(encoder: Encoder, codes: tuple[np.ndarray, ...], copies: np.ndarray, column: str | None) -> None:
@@ -49,6 +50,15 @@ def _check_groups(encoder: Encoder, codes: tuple[np.ndarray, ...], copies: np.nd
             )
 
 
+def _factors(terms: ModelTerms, rows: pd.DataFrame, reference: Mapping[str, Any]) -> Mapping[str, list]:
+    """The levels of each factor, with its reference first."""
+    factors = coding_orders(rows, terms.used, reference)
+    if not terms.used.as_factor:
+        return factors
+    evaluator = evaluator_of(rows, terms.used, factors, Memory({}, rows, np.ones(len(rows))))
+    return agreed_orders(variables_of(terms.all), evaluator, reference)
+
+
 def _check_roles(named: Mapping[str, Any], outcome: str, groupings: list[tuple[str, ...]]) -> None:
     """`named` has the column that each argument names."""
     for key, name in named.items():
@@ -73,52 +83,46 @@ def _mapping(value: Any, argument: str, example: str) -> dict:
 
 def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     """`options` holds every keyword argument of Model."""
-    parts, link = parse(formula), link_named(options["link"])
+    terms, link = model_terms(formula, options), link_named(options["link"])
     reference = _mapping(options["reference"], "reference", "{'treatment': 'control'}")
     given_priors = _mapping(options["priors"], "priors", "{'age': 'normal(0, 0.1)'}")
-    terms = {"x": read_terms(parts.fixed), "offset": [term for text in parts.offsets for term in read_terms(text)]}
-    terms |= {
-        key: [] if options[key] is None else read_terms(one_sided(options[key], key)) for key in ("nominal", "scale")
-    }
-    bars = [(bar, read_terms(bar.effects)) for bar in parts.bars]
-    used = uses(term for part in [*terms.values(), *(effects for _, effects in bars)] for term in part)
-    ids = [name for bar in parts.bars for name in bar.columns]
-    if parts.outcome in used.columns + ids:
-        raise InputError(f"The outcome {parts.outcome!r} also stands on the right of the formula. Remove it there.")
+    used, ids = terms.used, terms.ids
+    if terms.outcome in used.columns + ids:
+        raise InputError(f"The outcome {terms.outcome!r} also stands on the right of the formula. Remove it there.")
 
     counted = {key: options[key] for key in ("weights", "group_weights") if options[key] is not None}
-    time, subject = options["time"], options.get("subject")
-    _check_roles(counted | {"time": time, "subject": subject}, parts.outcome, [bar.columns for bar in parts.bars])
-    read = read_rows(data, Roles(parts.outcome, used, ids, counted, time, subject), options["levels"])
+    time, subject, schedule = options["time"], options["subject"], options["schedule"]
+    _check_roles(counted | {"time": time, "subject": subject}, terms.outcome, list(terms.groupings))
+    read = read_rows(data, Roles(terms.outcome, used, ids, counted, time, subject), options["levels"])
     source, places, left_out, notes, levels, y, weights, copies = read
-    if options.get("schedule") is not None and (
-        name := time or column_holding(source, used.columns, options["schedule"])
-    ):
-        source[name] = in_given_order(source[name], options["schedule"])
+    if schedule is not None and (name := time or column_holding(source, used.columns, schedule)):
+        source[name] = in_given_order(source[name], schedule)
     rows, by_level = source.iloc[places], np.bincount(y, weights * copies, len(levels))
-    encoder, design, codes = encode_all(rows, terms, bars, used, coding_orders(rows, used, reference))
+    factors = _factors(terms, rows, reference)
+    groups = [group_ids(rows, columns) for columns in terms.groupings]
+    encoder, design, codes = encode_all(terms, rows, factors, groups, Memory({}, rows, weights * copies))
     _check_groups(encoder, codes, copies, options["group_weights"])
     if len(set(names := Layout(levels, encoder).names)) < len(names):
         raise InputError(f"Two parameters would share a name among {listing(names, 20)}. Rename a column or a level.")
     priors = assign_priors(encoder, given_priors)
     scaling = standardise(encoder, design, by_level, weights * copies, options["thresholds"], priors)
 
-    study = find_study(read, parts.outcome, encoder, codes, options)
+    study = find_study(read, terms.outcome, encoder, codes, options)
     for name in {*encoder.factors, *filter(None, [study.time])}:
         # As a Categorical, visits whose order is not known would pass for being in order.
         in_doubt = name == study.occasion and study.schedule is not None and not study.schedule.ordered
-        if not is_numeric(source[name]) and not in_doubt:
+        if not is_numeric(source[name]) and name not in encoder.compared and not in_doubt:
             source[name] = as_factor(source[name])
     settled = dict(options) | {
         "levels": list(levels),
-        "schedule": None if options.get("schedule") is None else study.visits,
-        "absorbing": None if options.get("absorbing") is None else list(study.absorbing),
+        "schedule": None if schedule is None else study.visits,
+        "absorbing": None if options["absorbing"] is None else list(study.absorbing),
         "reference": {name: encoder.factors[name][0] for name in reference},
         "priors": {key: str(Prior.parse(prior)) for key, prior in given_priors.items()},
     }
     return Spec(
         formula=formula, options=settled, source=source, used=places, left_out=left_out,
-        notes=notes, outcome=parts.outcome, levels=levels, link=link,
+        notes=notes, outcome=terms.outcome, levels=levels, link=link,
         study=study, y=y, weights=weights, copies=copies, encoder=encoder, design=design, codes=codes,
         priors=tuple(priors), scaling=scaling,
     )  # fmt: skip

@@ -58,7 +58,7 @@ def _subject_lines(spec: Spec) -> list[str]:
         return ["none; subject= names those who are followed"]
     if subjects.are_clusters:
         return [f"none, as each {subjects.name} holds different people; subject= names those who are followed"]
-    return [subjects.name if spec.options.get("subject") else f"{subjects.name} (by default; subject= names another)"]
+    return [subjects.name if spec.options["subject"] else f"{subjects.name} (by default; subject= names another)"]
 
 
 def _time_lines(spec: Spec) -> list[str]:
@@ -79,7 +79,7 @@ def _history_lines(spec: Spec) -> list[str]:
     study = spec.study
     lines = [f"{name} holds an earlier rating" for name in study.lagged]
     if study.absorbing:
-        source = "declared" if spec.options.get("absorbing") else "found in the data; absorbing=[] denies it"
+        source = "declared" if spec.options["absorbing"] else "found in the data; absorbing=[] denies it"
         lines.append(f"no subject leaves {listing(study.absorbing)} ({source})")
     return lines
 

@@ -47,8 +47,8 @@ def _subjects_and_occasion(
 ) -> tuple[_Candidate | None, Occasion]:
     """Where time stands still within the finest groups, as in (1 | site/period), those around them are followed."""
     groupings = [_Candidate(group.columns, place, codes[place]) for place, group in enumerate(encoder.groupings)]
-    subject, time = options.get("subject"), options["time"]
-    if time is None and options.get("schedule") is not None:
+    subject, time = options["subject"], options["time"]
+    if time is None and options["schedule"] is not None:
         time = column_holding(rows, encoder.predictors, options["schedule"])
     ranked = _in_order_of_preference(groupings) if subject is None else [_named_subjects(subject, rows, groupings)]
     if time is not None:
@@ -135,18 +135,18 @@ def find_study(
     source = rows.source
     data = source.iloc[rows.used] if rows.left_out else source
     group, found = _subjects_and_occasion(data, encoder, codes, options)
-    if options.get("schedule") is not None and found.column is not None:
+    if options["schedule"] is not None and found.column is not None:
         found = Occasion(found.column, True)
     name, who = found.column, None if group is None else _source_codes(group, rows, options)
     changes = group is not None and name is not None and varies_within(data[name], group.codes)
-    schedule = _schedule(rows, encoder, found, who if changes else None, options.get("schedule"))
+    schedule = _schedule(rows, encoder, found, who if changes else None, options["schedule"])
 
     subjects, once_each, groups = None, False, codes
     if group is not None and who is not None:
         if changes:
             visits = codes_of(data[name])
             once_each = len(pd.unique(group.codes * (visits.max() + 2) + visits)) >= 0.95 * rows.weights.sum()
-        clusters = options.get("subject") is None and names.names_clusters(group.columns[-1]) and not once_each
+        clusters = options["subject"] is None and names.names_clusters(group.columns[-1]) and not once_each
         subjects = Subjects(group.columns, group.grouping, who, clusters)
         groups = codes if group.grouping is not None else (*codes, group.codes)
     is_followed = subjects is not None and schedule is not None and changes
@@ -154,7 +154,7 @@ def find_study(
 
     in_time = schedule if schedule is not None and schedule.ordered else None
     series = _series(source[outcome].array.codes.astype(np.int64), who, in_time)
-    absorbing = _absorbing(rows, options.get("absorbing"), series if in_time is not None and once_each else None)
+    absorbing = _absorbing(rows, options["absorbing"], series if in_time is not None and once_each else None)
     lagged = lagged_columns(source[[p for p in encoder.predictors if p != name]], outcome, len(rows.levels), series)
     predictors = data[list(dict.fromkeys([*encoder.predictors, *filter(None, [name])]))]
     return Study(
