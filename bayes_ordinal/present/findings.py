@@ -87,10 +87,13 @@ def _effect(result: Result, request: Request, prob: float, earlier: list[Effect]
         told = conditional_headline(result, usual["conditional"]) if "conditional" in usual else Headline([], [])
     said = {sentence for effect in earlier for sentence in effect.headline.sentences}
     sentences = [] if said.issuperset(told.sentences) else told.sentences
+    notes = list(told.notes)
     if "margin" in arguments and tables:
         table = tables["population"] if "population" in tables else next(iter(tables.values()))
         sentences = [*sentences, *margin_sentences(result.spec, table)]
-    return Effect(request, tables, Headline(sentences, told.notes), refusal)
+        if refusal is None and "population" not in tables:
+            notes.append(f"The effect that is set against the margin is {table.attrs['target_words']}.")
+    return Effect(request, tables, Headline(sentences, notes), refusal)
 
 
 def _refusals(effects: list[Effect]) -> Iterator[str]:
