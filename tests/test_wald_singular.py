@@ -103,6 +103,19 @@ def test_a_slope_far_from_its_origin_is_no_boundary():
     np.testing.assert_allclose(ours, theirs, rtol=0.002)
 
 
+@pytest.mark.filterwarnings("ignore:.*boundary")
+@pytest.mark.parametrize("seed", [1, 6, 11])
+def test_a_search_that_stalls_on_the_edge_begins_again(seed):
+    """Simulated experiments in which a single search ends at no maximum."""
+    rng, row = np.random.default_rng(seed), np.arange(192)
+    g, a, b = row // 24, row % 2, row // 2 % 2
+    eta = 0.5 * a + rng.normal(0, 0.8 * (seed % 3 > 0), 8)[g] + a * rng.normal(0, 0.4, 8)[g]
+    data = pd.DataFrame({"y": np.digitize(eta + rng.logistic(size=192), [-1, 0, 1]), "a": a, "b": b, "g": g})
+    maximal, plain = (bo.wald(bo.Model(f"y ~ a + b + ({terms} | g)", data)) for terms in ("1 + a + b", "1"))
+    assert maximal.converged and maximal.loglik > plain.loglik - 0.02
+    assert bo.contrast(maximal, "a", target="population")["p"].notna().all()
+
+
 LAYOUT = bo.Model("y ~ week + (1 + week + age | patient)", trial()).spec.layout
 
 

@@ -9,7 +9,15 @@ import numpy as np
 from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.accuracy import with_exact_nodes
 from bayes_ordinal.engines.boundary import settle
-from bayes_ordinal.engines.density import LIKELIHOOD, PENALISED, POSTERIOR, Density, sampled_effects
+from bayes_ordinal.engines.density import (
+    LIKELIHOOD,
+    PENALISED,
+    POSTERIOR,
+    Density,
+    block_places,
+    sampled_effects,
+    sd_places,
+)
 from bayes_ordinal.engines.laplace import Laplace
 from bayes_ordinal.engines.mode import (
     Frame,
@@ -35,6 +43,10 @@ _SUSPECT, _FLAT = 2.0, 50.0
 _MOST_GRADIENT = 0.01
 # A curvature below this is no rounding error.
 _UPTURNED = -1e-4
+# For each new start of a stalled search, the factor on its partial correlations; and the least standardised sd there.
+_RESTARTS, _RESTART_SD = (0.5, -0.5, 0.0), 0.2
+# In log-likelihood, the noise of the Laplace approximation.
+_AS_HIGH = 1e-3
 
 
 def _objective(density: Density, effects: np.ndarray, free: np.ndarray) -> LogDensity:
@@ -93,6 +105,27 @@ def _maximise(density: Density, frame: Frame, effects: np.ndarray) -> tuple[Dens
     return density, Frame(frame.centre, root), float(left), bends[0]
 
 
+def _search(density: Density, start: Frame, effects: np.ndarray) -> tuple[Density, Frame, float, float]:
+    """`_maximise`, begun again from inside the valid covariances if it stalls on their edge.
+
+    Beside an sd of 0 or a correlation of 1, other correlations stop mattering, and can be left with the wrong sign.
+    """
+    spec, found = density.spec, _maximise(density, start, effects)
+    cors = [place for name, places in block_places(spec).items() if name.startswith("standard_cor") for place in places]
+    for shrinkage in _RESTARTS:
+        density, mode, left, least = found
+        if not cors or (left < _MOST_GRADIENT and least >= _UPTURNED):
+            break
+        centre = mode.centre.copy()
+        centre[sd_places(spec)] = np.maximum(abs(centre[sd_places(spec)]), _RESTART_SD)
+        centre[cors] = shrinkage * np.tanh(centre[cors])
+        again = _maximise(density, Frame(centre, start.root), effects)
+        objective = _objective(again[0], effects, mode.centre)
+        if objective(again[1].centre)[0] > objective(mode.centre)[0] - _AS_HIGH:
+            found = again
+    return found
+
+
 def _flat_directions(spec: Spec, mode: Frame, unit: np.ndarray) -> np.ndarray:
     """Name by direction. `unit` is a root in which the standardised parameters move by about 1."""
     axes, errors, _ = np.linalg.svd(np.linalg.solve(unit, mode.root))
@@ -134,7 +167,7 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
             centre, effects = np.split(to_non_centred(shaped, mode.centre), [free])
             moved = np.array([to_non_centred(shaped, mode.centre + step)[:free] for step in mode.root.T / 100]) - centre
             start = Frame(centre, np.linalg.cholesky(moved.T @ moved) * 100)
-        density, mode, left, least = _maximise(density, start, effects)
+        density, mode, left, least = _search(density, start, effects)
 
         approximated = Approximated(effects, np.empty((0, free)), np.empty((0, 0)))
         if spec.explicit:
