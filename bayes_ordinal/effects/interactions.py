@@ -12,11 +12,12 @@ from bayes_ordinal.spec.table import select
 
 
 def partners(spec: Spec, variable: str) -> list[str]:
-    """The other predictors that share a term with the variable."""
+    """The other predictors that share a term with the variable, or with what moves along with it."""
     encoder = spec.encoder
     terms = encoder.fixed.variables + encoder.scale.variables + encoder.offsets.variables
-    shared = {name for term in terms if variable in term for name in term}
-    return [name for name in encoder.predictors if name in shared and name != variable]
+    moving = spec.study.timed if variable == spec.study.occasion else [variable]
+    shared = {name for term in terms if not term.isdisjoint(moving) for name in term}
+    return [name for name in encoder.predictors if name in shared and name not in moving]
 
 
 def split_by_time(spec: Spec, variable: str, newdata: Any, by: list[str], at: dict) -> tuple[list[str], dict]:

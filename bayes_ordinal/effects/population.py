@@ -164,7 +164,9 @@ def _data_rows(spec: Spec, ids: Sequence[str]) -> Population:
     name, notes = f"the data's {int(weights[keep].sum()):,} rows", []
     if (unrated := int(keep.sum()) - len(spec.y)) > 0:
         name += f" ({unrated:,} of them not fitted)"
-    if spec.time is not None and spec.study.subjects is None:
+    if (clusters := spec.study.subjects) is not None:
+        name += f", in {group_count(len(np.unique(clusters.codes[keep & (clusters.codes >= 0)])), clusters.name)}"
+    elif spec.time is not None:
         notes.append(
             "If the same people were rated again, name them with subject=, so that those who left still count."
         )

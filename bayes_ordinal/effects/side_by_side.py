@@ -7,7 +7,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from bayes_ordinal.effects.history import refuse_history
 from bayes_ordinal.effects.implied import implied_parameters
+from bayes_ordinal.effects.targets import Target
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.fit import Fit
@@ -44,6 +46,7 @@ def _refuse_unlike(results: tuple[Result, ...]) -> None:
     for result in results:
         require_result(result, "side_by_side")
         first, spec = results[0].model.spec, result.model.spec
+        refuse_history(spec, Target("population", ()), ())
         if (spec.outcome, spec.levels) != (first.outcome, first.levels):
             raise InputError(
                 f"The results are of different outcomes: {first.outcome} ({level_order(first)}) and {spec.outcome} "

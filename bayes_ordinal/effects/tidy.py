@@ -13,6 +13,7 @@ from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.gee_fit import DROPOUT, GeeFit
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
+from bayes_ordinal.results.wald_fit import WaldFit
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import setting
 
@@ -34,6 +35,8 @@ def cautions_of(result: Result) -> list[str]:
         cautions.append(f"No row has the level {', '.join(left_out)}, so only the observed levels are shown.")
     if isinstance(result, GeeFit) and result.incomplete:
         cautions.append(DROPOUT)
+    if isinstance(result, WaldFit) and result.few_groups_note is not None:
+        cautions.append(result.few_groups_note)
     return cautions
 
 
