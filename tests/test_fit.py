@@ -169,8 +169,9 @@ def test_a_shifted_predictor_gives_the_same_posterior():
     assert (abs(tables[0].estimate - tables[1].estimate)[rows] < 0.1 * tables[0].std_error[rows]).all()
 
 
-def test_a_few_large_groups_sample_cleanly():
-    fit = quiet(bo.Model("y ~ treatment + (1 | patient)", trial(3, 2000)))
+@pytest.mark.parametrize(("groups", "rows", "sd"), [(3, 2000, 1), (2, 300, 1), (6, 100, 3)])
+def test_a_few_large_groups_sample_cleanly(groups, rows, sd):
+    fit = quiet(bo.Model("y ~ treatment + (1 | patient)", trial(groups, rows, sd=sd)))
     assert fit.problems == []
     assert fit.idata["sample_stats"]["n_steps"].mean() < 40
 

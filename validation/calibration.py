@@ -1,4 +1,4 @@
-"""Calibrate the sampler on eight models, and with planted faults: `python -m validation.calibration [NAME ...]`."""
+"""Calibrate the sampler on ten models, and with planted faults: `python -m validation.calibration [NAME ...]`."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -41,12 +41,13 @@ class Study(NamedTuple):
     trials: int
     link: str = "logit"
     nominal: str | None = None
+    levels: int = 4
 
     def model(self) -> bo.Model:
         design = bo.parallel_trial(self.patients, range(self.visits))
         design["rater"] = (design["patient"] // 2 + design["visit"]) % 6
-        design["y"] = np.arange(len(design)) % 4
-        return bo.Model(self.formula, design, link=self.link, nominal=self.nominal)
+        design["y"] = np.arange(len(design)) % self.levels
+        return bo.Model(self.formula, design, link=self.link, nominal=self.nominal, levels=range(self.levels))
 
 
 STUDIES = {
@@ -58,6 +59,8 @@ STUDIES = {
     "per-cut": Study("y ~ visit + (1 | patient)", 60, 3, 200, nominal="~ treatment"),
     "crossed": Study(f"{INTERCEPT} + (1 | rater)", 30, 6, 200),
     "slopes": Study("y ~ treatment + visit + (1 + visit | patient)", 30, 5, 200),
+    "21-levels": Study(INTERCEPT, 20, 3, 200, levels=21),
+    "101-levels": Study("y ~ treatment + visit", 20, 3, 200, levels=101),
     "dropped-jacobian": Study(INTERCEPT, 60, 3, 200),
     "coarse-quadrature": Study(INTERCEPT, 60, 3, 200),
 }

@@ -5,34 +5,53 @@ import numpy as np
 from bayes_ordinal.checks.calls import fit_call
 from bayes_ordinal.checks.replicates import thinned
 from bayes_ordinal.checks.verdict import Verdict, judged, skipped
+from bayes_ordinal.engines.empty_levels import merge_empty_runs
 from bayes_ordinal.errors import listing
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.group_effects import integrate_groups, of_sets
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.wald_fit import WaldFit
 from bayes_ordinal.simulation.prior import log_prior
-from bayes_ordinal.spec.priors import DEFAULTS
+from bayes_ordinal.spec.layout import Parameters
+from bayes_ordinal.spec.priors import DEFAULTS, Assigned
 from bayes_ordinal.spec.spec import Spec
 
 # ArviZ's own defaults.
 _MOST, _POWERS = 0.05, (0.99, 1.01)
+_WIDER = 4
 _COEFFICIENTS = ("beta", "nominal", "log_scale")
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 4000
 # Rows times nodes times draws for the likelihood, and rows times draws at a time.
 _BUDGET, _CHUNK = 60_000_000, 2**20
 
-type Weighed = tuple[np.ndarray, np.ndarray]  # draw x parameter, and a log density by draw
+type Weighed = tuple[np.ndarray, np.ndarray]  # draw x parameter, and draw x the parts of a log density
 
 
-def _sensitivity(draws: np.ndarray, log_density: np.ndarray) -> np.ndarray:
+def _sensitivity(draws: np.ndarray, parts: np.ndarray) -> np.ndarray:
     from arviz_stats.base import array_stats
 
+    log_density = parts.sum(axis=1)
     if np.ptp(log_density) < 1e-6:
         return np.zeros(draws.shape[1])
     # Powers this near 1 give weights that need no smoothing.
     weights = [np.exp((power - 1) * (log_density - log_density.mean()))[None] for power in _POWERS]
     with np.errstate(all="ignore"):
         return np.nan_to_num([array_stats.power_scale_sense(x[None], *weights, *_POWERS) for x in draws.T])
+
+
+def _log_priors(spec: Spec, parameters: Parameters) -> np.ndarray:
+    """By draw and each of `spec.priors`, which come in the order of the blocks."""
+    # Thresholds inside a run of empty levels reach no coefficient, and would only add noise.
+    merged, parts = merge_empty_runs(spec), []
+    cuts = [spec.levels.index(level) - 1 for level in merged.levels[1:]]
+    for name, values in log_prior(merged, parameters._replace(thresholds=parameters.thresholds[:, cuts])).items():
+        if name in ("standard_beta", "standard_log_scale"):
+            parts.append(values)
+        elif name == "standard_nominal":
+            parts.append(values.reshape(len(values), spec.design.nominal.shape[1], -1).sum(axis=2))
+        else:
+            parts.append(values.sum(axis=1, keepdims=True))
+    return np.hstack(parts)
 
 
 def _of_posterior(fit: Fit) -> tuple[Weighed, Weighed]:
@@ -48,8 +67,8 @@ def _of_posterior(fit: Fit) -> tuple[Weighed, Weighed]:
         for sets in (slice(start, start + size) for start in range(0, count, size))
     ]
     return (
-        (spec.layout.flatten(prior), np.hstack(list(log_prior(spec, prior).values())).sum(axis=1)),
-        (spec.layout.flatten(parameters), np.concatenate(loglik)),
+        (spec.layout.flatten(prior), _log_priors(spec, prior)),
+        (spec.layout.flatten(parameters), np.concatenate(loglik)[:, None]),
     )
 
 
@@ -58,27 +77,53 @@ def _of_mode(result: WaldFit) -> tuple[Weighed, Weighed]:
     spec, z = result.spec, np.random.default_rng(0).standard_normal((_MOST_DRAWS, result.root.shape[1]))
     draws = result.estimate + z @ result.root.T * (spec.layout.kinds != "cor")
     with np.errstate(all="ignore"):
-        blocks = log_prior(spec, spec.layout.unflatten(draws))
-    prior = np.hstack([values for name, values in blocks.items() if "_cor_" not in name]).sum(axis=1)
-    return (draws, prior), (draws, -(z * z).sum(axis=1) / 2 - prior)
+        priors = _log_priors(spec, spec.layout.unflatten(draws))
+    priors[:, [item.kind == "cor" for item in spec.priors]] = 0
+    return (draws, priors), (draws, (-(z * z).sum(axis=1) / 2 - priors.sum(axis=1))[:, None])
 
 
-def _looser(spec: Spec, names: list[str]) -> dict[str, str]:
-    """Four times the default's width for the named coefficients, in the place of any priors of the user's own."""
+def _at_fault(draws: np.ndarray, log_priors: np.ndarray) -> np.ndarray:
+    """Parameter by prior: whether scaling that prior alone moves its mean and sd at least half as far as any does."""
+    z, logs = (draws - draws.mean(axis=0)) / draws.std(axis=0), log_priors - log_priors.mean(axis=0)
+    moves = np.hypot(z.T @ logs, (z * z).T @ logs / 2)
+    return moves >= moves.max(axis=1, keepdims=True) / 2
+
+
+def _column_sds(spec: Spec) -> dict[str, float]:
+    """By the name of a prior, the sd of the column that its parameter multiplies; 1 for a group's intercept."""
     encoder, design = spec.encoder, spec.design
-    wider: dict[str, tuple[str, float]] = {}
     fixed = np.array(encoder.fixed.names, str)
-    for columns, values in ((fixed[~encoder.is_nominal], design.x), (fixed[encoder.is_nominal], design.nominal)):
-        for column, sd in zip(map(str, columns), [] if values is None else values.std(axis=0), strict=True):
-            per_cut = any(f"{column} at {cut}" in names for cut in spec.layout.cuts)
-            if per_cut or column in names:
-                wider[column] = ("beta", sd)
-            if per_cut:
-                wider[f"nominal({column})"] = ("nominal", sd)
+    found = dict(zip(fixed[~encoder.is_nominal], design.x.std(axis=0), strict=True))
+    for place, column in enumerate(fixed[encoder.is_nominal]):
+        found[column] = found[f"nominal({column})"] = design.nominal[:, place].std()
     for place, column in enumerate(encoder.scale.names):
-        if (name := f"log_scale({column})") in names:
-            wider[name] = ("log_scale", design.scale[:, place].std())
-    return {key: f"normal(0, {4 * DEFAULTS[kind].numbers[2] / sd:.2g})" for key, (kind, sd) in wider.items()}
+        found[f"log_scale({column})"] = design.scale[:, place].std()
+    for group, z in zip(spec.groupings, design.z, strict=True):
+        for effect, sd in zip(group.effects, z.std(axis=0), strict=True):
+            found[f"sd({effect} | {group.name})"] = sd or 1.0
+    return found
+
+
+def _looser(spec: Spec, blamed: list[Assigned], draws: np.ndarray) -> dict[str, str]:
+    """The user's priors, with those at fault four times as wide as the default. Other thresholds get the default."""
+    priors, sds = dict(spec.options["priors"]), _column_sds(spec)
+    for item in blamed:
+        default = DEFAULTS[item.kind]
+        width = _WIDER * default.numbers[2] / sds.get(item.name, 1.0)
+        if item.kind == "cor":
+            priors[item.name] = "lkj(1)"
+        elif item.kind == "sd":
+            priors[item.name] = f"half_student_t(3, {width:.2g})"
+        elif item.kind != "thresholds":
+            priors[item.name] = f"normal(0, {width:.2g})"
+        elif item.by_user or item.prior != default:
+            priors.pop("thresholds", None)
+        else:
+            # A user's prior is not at the mean of the predictors, so it must span wherever they put the thresholds.
+            middle = np.median(draws[:, : len(spec.levels) - 1], axis=1)
+            width = max(width, _WIDER * middle.std())
+            priors["thresholds"] = f"induced_dirichlet(1, {np.median(middle):.0f}, {width:.2g})"
+    return priors
 
 
 def prior_sensitivity(result: Result) -> Verdict:
@@ -101,7 +146,15 @@ def prior_sensitivity(result: Result) -> Verdict:
     finding = " ".join([*sentences, f"From {_MOST} on, a parameter counts as sensitive."])
     if not (flagged := coefficient & (prior >= _MOST)).any():
         return judged(finding, [])
-    cause = "the prior pulls against the data" if (likelihood[flagged] >= _MOST).all() else "the data say little"
-    call = fit_call(result, priors=_looser(result.model.spec, names[flagged].tolist()))
+    spec, (draws, log_priors) = result.spec, parts[0]
+    faults = _at_fault(draws[:, flagged], log_priors).any(axis=0)
+    blamed = [item for item, at_fault in zip(spec.priors, faults, strict=True) if at_fault]
+    culprits = [item.name for item in blamed]
+    which = "the prior" if culprits == names[flagged].tolist() else f"the prior on {listing(culprits, 4)}"
+    if (likelihood[flagged] >= _MOST).all():
+        cause = f"{which} pulls against the data"
+    else:
+        cause = f"the data say little, so {which} decides"
+    call = fit_call(result, priors=_looser(spec, blamed, draws))
     advice = f"For {listing(names[flagged], 4)}, {cause}. Justify the priors, and report a fit with looser ones too:"
     return judged(finding, [f"{advice}\n{call}"])

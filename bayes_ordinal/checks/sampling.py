@@ -13,7 +13,8 @@ def sampling(fit: Fit) -> Verdict:
     (chains, draws, _), error = fit.draws.shape, fit.sampling.quadrature_error
     bfmi = array_stats.bfmi(fit.idata["sample_stats"]["energy"].values).min()
     finding = (
-        f"{fit.divergences:,} of {chains * draws:,} draws diverged. R-hat is at most {fit.r_hat.max():.3f}; ESS is at "
+        f"{fit.divergences:,} of {chains * draws:,} draws diverged, and {fit.at_max_depth:,} reached the greatest tree "
+        f"depth. R-hat is at most {fit.r_hat.max():.3f}; ESS is at "
         f"least {fit.ess_bulk.min():,.0f} in the bulk and {fit.ess_tail.min():,.0f} in the tails; the energy's "
         f"E-BFMI is at least {bfmi:.2f}{'' if error is None else f'; the log-density is off by {error:.1g}'}."
     )

@@ -10,7 +10,9 @@ import pytensor.tensor as pt
 from bayes_ordinal.engines.likelihood import IntegratedLikelihood
 from bayes_ordinal.engines.problem import Problem, map_arrays
 from bayes_ordinal.engines.ratings import observe_ratings
+from bayes_ordinal.engines.stick_breaking import induced_dirichlet_prior
 from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.induced_dirichlet import log_tilt
 from bayes_ordinal.spec.layout import Parameters, variable_name
 from bayes_ordinal.spec.predictor import bounds, cuts, group_shift, loading
 from bayes_ordinal.spec.scaling import Block, Scaling, to_user
@@ -26,6 +28,18 @@ def distribution(family: str, df: Any, location: Any, scale: Any) -> tuple[Any, 
         "exponential": (pm.Exponential, {"scale": scale}),
         "beta": (pm.Beta, {"alpha": df, "beta": df}),
     }[family]
+
+
+def _bounded_prior(scaling: Scaling) -> Any:
+    """The fast path's thresholds. Their density lacks each gap's power, which `constrain` adds from the log gaps."""
+    block = scaling.blocks[0]
+
+    def logp(value: Any, df: Any, location: Any, scale: Any, concentration: Any) -> Any:
+        family, arguments = distribution(block.family, df, location, scale)
+        tilt = log_tilt((value - location) / scale, concentration, pt)
+        return pm.logp(family.dist(**arguments), value).sum(axis=-1) + tilt.sum(axis=-1)
+
+    return pm.CustomDist(block.name, *block[2:], scaling.concentration, logp=logp, signature="(k),(k),(k),(l)->(k)")
 
 
 def ordered_prior(block: Block, **options: Any) -> Any:
@@ -45,15 +59,13 @@ def ordered_prior(block: Block, **options: Any) -> Any:
     )  # fmt: skip
 
 
-def _parameters(scaling: Scaling, dims: dict[str, str], **options: Any) -> Parameters:
-    """Declare the priors, and return the parameters on the user's scale."""
-    values = {}
-    for block in scaling.blocks:
+def _parameters(scaling: Scaling, thresholds: Any, dims: dict[str, str], **options: Any) -> Parameters:
+    """Declare the other priors, and return the parameters on the user's scale."""
+    values = {"centred_thresholds": thresholds}
+    for block in scaling.blocks[1:]:
         family, arguments = distribution(*block[1:])
         if block.scale.type.shape == (0,):
             values[block.name] = pt.zeros(0)
-        elif block.name == "centred_thresholds":
-            values[block.name] = ordered_prior(block, dims=dims.get(block.name), **options)
         else:
             values[block.name] = family(block.name, **arguments, dims=dims.get(block.name), **options)
     return to_user(values, scaling, pt)
@@ -62,7 +74,7 @@ def _parameters(scaling: Scaling, dims: dict[str, str], **options: Any) -> Param
 def integrated_model(problem: Problem) -> pm.Model:
     """The model that the fast path samples, on a Problem of symbolic arrays. It holds no data and no size."""
     with pm.Model(check_bounds=False, model=None) as model:
-        parameters = _parameters(problem.scaling, {}, default_transform=None)
+        parameters = _parameters(problem.scaling, _bounded_prior(problem.scaling), {}, default_transform=None)
         effects = [
             pm.Normal(f"v_{place}", shape=(shapings[0].pull.shape[0], len(shapings))) @ root.mT if shapings else None
             for place, (shapings, root) in enumerate(zip(problem.shapings, parameters.roots, strict=True))
@@ -94,24 +106,34 @@ def repeat_groups(spec: Spec) -> tuple[np.ndarray, list[np.ndarray], list[pd.Ind
     return np.concatenate([np.arange(len(spec.y)), rows]), codes, labels
 
 
+def _constant(array: np.ndarray) -> Any:
+    """PyTensor takes an empty constant for a selection matrix, and logs a traceback for each product with it."""
+    return pt.constant(array) if array.size else pt.zeros(array.shape)
+
+
 def textbook_model(spec: Spec) -> pm.Model:
     """The model with every group effect explicit and non-centred."""
     rows, codes, labels = repeat_groups(spec)
     layout, names = spec.layout, [variable_name(group) for group in spec.groupings]
     coords = {key: values for variable in layout.variables.values() for key, values in variable.coords.items()}
-    dims = {"centred_thresholds": "cut"} if spec.scaling.structure is None else {}
-    dims |= {"standard_beta": "term"} if spec.design.nominal is None else {}
+    cut = "cut" if spec.scaling.structure is None else None
+    dims = {"standard_beta": "term"} if spec.design.nominal is None else {}
     with pm.Model(
         coords=coords | dict(zip(names, labels, strict=True)) | {"row": np.arange(len(rows))}, model=None
     ) as model:
-        parameters = _parameters(map_arrays(pt.constant, spec.scaling), dims)
+        scaling = map_arrays(_constant, spec.scaling)
+        if spec.scaling.concentration.min() < 1:
+            thresholds = pm.Deterministic("centred_thresholds", induced_dirichlet_prior(spec), dims=cut)
+        else:
+            thresholds = ordered_prior(scaling.blocks[0], dims=cut)
+        parameters = _parameters(scaling, thresholds, dims)
         for name, value in layout.values(parameters, pt).items():
             pm.Deterministic(name, value, dims=tuple(layout.variables[name].coords))
         effects = []
         for name, root in zip(names, parameters.roots, strict=True):
             v = pm.Normal(f"v_{name}", dims=(name, f"effect_{name}"))
             effects.append(pm.Deterministic(f"u_{name}", v @ root.mT, dims=(name, f"effect_{name}")))
-        design = map_arrays(pt.constant, spec.design.take(rows))
+        design = map_arrays(_constant, spec.design.take(rows))
         row_cuts = cuts(parameters, design, group_shift(design, codes, effects, pt), pt)
         observe_ratings(spec.outcome_variable, spec.link, row_cuts, spec.weights[rows], spec.y[rows])
     return model

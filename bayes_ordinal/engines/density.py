@@ -10,6 +10,7 @@ from bayes_ordinal.core.jit import address_of
 from bayes_ordinal.core.quadrature import LADDERS, rule
 from bayes_ordinal.engines.native import Native, compile_density
 from bayes_ordinal.engines.problem import Funnel, Problem, Shaping, map_arrays, parameters_at
+from bayes_ordinal.engines.warps import SdWarp
 from bayes_ordinal.results.group_effects import Slots
 from bayes_ordinal.spec.scaling import sd_block
 from bayes_ordinal.spec.spec import Spec
@@ -17,6 +18,8 @@ from bayes_ordinal.spec.spec import Spec
 # The factors on the log prior and the log Jacobian.
 POSTERIOR, PENALISED, LIKELIHOOD = np.array([1.0, 1.0]), np.array([1.0, 0.0]), np.array([0.0, 0.0])
 _FIRST_NODES = {0: 1, 1: 9, 2: 6}
+# With more groups the sd is known well enough for its funnel and its skew to be slight.
+FEW_GROUPS = 30
 
 
 def block_places(spec: Spec) -> dict[str, np.ndarray]:
@@ -51,9 +54,19 @@ def non_centred(spec: Spec) -> tuple[tuple[Shaping, ...], ...]:
     )
 
 
+def has_funnel(spec: Spec) -> bool:
+    # Sampled effects carry the thresholds along in their own way.
+    if spec.integrated is None or spec.explicit or spec.groupings[spec.integrated].effects[0] != "Intercept":
+        return False
+    return bool(spec.group_copies(spec.integrated).sum() <= FEW_GROUPS)
+
+
 def _no_funnel(spec: Spec) -> Funnel | None:
+    """One that changes nothing where one will be needed, so that the search and the sampler share compiled code."""
+    if not has_funnel(spec):
+        return None
     axes, none = np.zeros((sum(len(block.scale) for block in spec.scaling.blocks), 0)), np.zeros(0)
-    return None if spec.integrated is None else Funnel(axes, axes, none, none, none, none, np.zeros(1, np.int64))
+    return Funnel(axes, axes, none, none, none, none, np.zeros(len(axes)), SdWarp(np.zeros(1), np.ones(1)))
 
 
 class Density:

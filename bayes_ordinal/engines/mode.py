@@ -9,6 +9,8 @@ from scipy.optimize import minimize
 
 from bayes_ordinal.core.threads import thread_map
 from bayes_ordinal.engines.density import block_places, sampled_effects, sd_places
+from bayes_ordinal.engines.empty_levels import ratings_by_gap, rough_thresholds
+from bayes_ordinal.engines.warps import GapWarp, from_log_gaps
 from bayes_ordinal.spec.spec import Spec
 
 type LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -52,22 +54,26 @@ def linear_columns(spec: Spec) -> np.ndarray:
     return np.column_stack([-np.ones(len(x)), x])
 
 
-def first_guess(spec: Spec) -> Frame:
+def first_guess(spec: Spec, gap_warp: GapWarp | None = None) -> Frame:
     """Thresholds from the levels' shares, no effects and modest sds, with the curvature of a linear model."""
     scaling, places, frequency = spec.scaling, block_places(spec), spec.frequency
-    shares = np.cumsum(spec.counts + 0.5) / (spec.counts + 0.5).sum()
-    anchors = spec.link.quantile(shares[:-1]) * (1.2 if spec.groupings else 1)
+    anchors = rough_thresholds(spec)
     if scaling.structure is not None:
         anchors = np.linalg.lstsq(scaling.structure, anchors)[0]
     gaps = np.maximum(np.diff(anchors), 1e-4)
     centre = np.zeros(sum(map(len, places.values())))
     centre[: len(anchors)] = [np.mean(anchors - scaling.steps @ gaps), *np.log(gaps)]
+    if gap_warp is not None:
+        centre[1 : len(anchors)] = from_log_gaps(np.log(gaps), gap_warp)
     centre[sd_places(spec)] = 0.7
 
     information = frequency.sum() * row_information(spec)
     curvature = np.diag(np.full(len(centre), information / 2 + 1))
     if scaling.structure is None:
         curvature[places["centred_thresholds"][1:], places["centred_thresholds"][1:]] = spec.counts[1:-1] + 1
+    if gap_warp is not None:
+        unrated = 1 + np.flatnonzero((gap_warp.shape < 1) & (ratings_by_gap(spec) == 0))
+        centre[unrated], curvature[unrated, unrated] = 0, 0.5
     x = linear_columns(spec)
     linear = np.ix_(*[[0, *places["standard_beta"]]] * 2)
     curvature[linear] = information * (x.T * frequency) @ x / frequency.sum()

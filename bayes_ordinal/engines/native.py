@@ -25,10 +25,11 @@ DOUBLES = types.CPointer(types.float64)
 SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.voidptr)
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 _SOURCES = source_hash(
+    "spec/induced_dirichlet.py",
     "spec/predictor.py",
     "spec/scaling.py",
     "engines/pytensor_settings.py",
-    *(f"engines/{name}.py" for name in ("builder", "graph", "likelihood", "native", "problem", "product")),
+    *(f"engines/{name}.py" for name in ("builder", "graph", "likelihood", "native", "problem", "product", "warps")),
 )
 _GUARD_SOURCES = source_hash("engines/native.py")
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_ordinal.engines.warps import GapWarp, SdWarp, Spikes, log_bridge, log_gaps, open_spikes, signed_sd
 from bayes_ordinal.spec.design import Array, Design
 from bayes_ordinal.spec.layout import Parameters
 from bayes_ordinal.spec.scaling import Scaling, to_user
@@ -36,7 +37,8 @@ class Funnel(NamedTuple):
     rise: Array
     ceiling: Array
     unit: Array
-    place: Array  # of the integrated grouping's first sd
+    select: Array  # by free parameter: 1 for the integrated grouping's first sd
+    sd_warp: SdWarp
 
 
 class Problem(NamedTuple):
@@ -54,8 +56,10 @@ class Problem(NamedTuple):
     kernel: Array  # its address
     emphasis: Array  # the factors on the log prior and on the log Jacobian: 1 or 0
     shapings: tuple[tuple[Shaping, ...], ...]  # by grouping and effect; empty for the integrated grouping
-    funnel: Funnel | None  # None where nothing is integrated; it has no axes unless the groups are few
+    funnel: Funnel | None  # None unless the integrated groups are few
     integrated: int | None
+    gap_warp: GapWarp | None = None
+    spikes: Spikes | None = None
 
 
 def map_arrays(function: Callable[[np.ndarray], Any], record: Any) -> Any:
@@ -77,7 +81,8 @@ def constrain(free: Array, scaling: Scaling, xp: Any = np) -> tuple[dict[str, Ar
     for block in scaling.blocks:
         part = free[..., start : (start := start + block.scale.shape[0])]
         if block.name == "centred_thresholds":
-            log_jacobian += part[..., 1:].sum(axis=-1)
+            # With the prior's gap^(concentration - 1), so that the density left to maximise is bounded.
+            log_jacobian += (scaling.concentration[1:-1] * part[..., 1:]).sum(axis=-1)
             part = part[..., 0, None] + xp.exp(part[..., 1:]) @ scaling.steps.T
         elif block.family == "beta":
             part = (1 + xp.tanh(part)) / 2
@@ -89,15 +94,23 @@ def constrain(free: Array, scaling: Scaling, xp: Any = np) -> tuple[dict[str, Ar
     return values, log_jacobian
 
 
-def split(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[Array], Array]:
-    """The free parameters, each sampled grouping's v (group x effect; else None), and the log Jacobian of both."""
+def _through_funnel(free: Array, funnel: Funnel, xp: Any) -> tuple[Array, Array]:
+    x, warped = (free * funnel.select).sum(axis=-1, keepdims=True), funnel.sd_warp.spread[0] > 0
+    sd, slope = signed_sd(x, funnel.sd_warp, xp)
+    square = xp.where(warped, sd, xp.sinh(x)) ** 2
+    stretch = funnel.unit * xp.sqrt((1 + funnel.rise * square) / (1 + funnel.ceiling * square))
+    moved = ((stretch - 1) * (free @ funnel.duals - funnel.centre)) @ funnel.axes.T
+    moved += xp.where(warped, xp.arcsinh(sd) - x, 0) * funnel.select
+    slope = xp.where(warped, slope / xp.sqrt(1 + square), 1)
+    return free + moved, xp.log(stretch).sum(axis=-1) + xp.log(slope).sum(axis=-1)
+
+
+def unshape(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[Array], Array]:
+    """`split` without the gaps' and the spikes' coordinates."""
     start = sum(block.scale.shape[0] for block in problem.scaling.blocks)
     free, effects, log_jacobian = position[..., :start], [], 0.0
-    if (funnel := problem.funnel) is not None:
-        square = fold(position[..., funnel.place[0], None], xp) ** 2
-        stretch = funnel.unit * xp.sqrt((1 + funnel.rise * square) / (1 + funnel.ceiling * square))
-        free = free + ((stretch - 1) * (free @ funnel.duals - funnel.centre)) @ funnel.axes.T
-        log_jacobian += xp.log(stretch).sum(axis=-1)
+    if problem.funnel is not None:
+        free, log_jacobian = _through_funnel(free, problem.funnel, xp)
     for shapings in problem.shapings:
         columns = []
         for shaping in shapings:
@@ -111,8 +124,31 @@ def split(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[
     return free, effects, log_jacobian
 
 
-def parameters_at(position: np.ndarray, problem: Problem) -> tuple[Parameters, list[np.ndarray | None]]:
-    """The parameters, and the sampled groupings' effects u, on the user's scale."""
+def split(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[Array], Array]:
+    """The free parameters, each sampled grouping's v (group x effect; else None), and the log Jacobian of both."""
+    if problem.spikes is None:
+        free, effects, log_jacobian = unshape(position, problem, xp)
+    else:
+        plain, of_spikes = open_spikes(position, problem.spikes, xp)
+        free, effects, log_jacobian = unshape(plain, problem, xp)
+        log_jacobian += of_spikes + log_bridge(position, problem.spikes, xp)
+    if problem.gap_warp is not None:
+        end = 1 + problem.gap_warp.shape.shape[0]
+        logs, of_gaps = log_gaps(free[..., 1:end], problem.gap_warp, xp)
+        free, log_jacobian = xp.concatenate([free[..., :1], logs, free[..., end:]], axis=-1), log_jacobian + of_gaps
+    return free, effects, log_jacobian
+
+
+def parameters_at(
+    position: np.ndarray, problem: Problem, complete: Callable[[np.ndarray], np.ndarray] | None = None
+) -> tuple[Parameters, list[np.ndarray | None]]:
+    """The parameters, and the sampled groupings' effects u, on the user's scale.
+
+    `complete` turns the centred thresholds that were sampled into all of them.
+    """
     free, effects, _ = split(position, problem)
-    parameters = to_user(constrain(free, problem.scaling)[0], problem.scaling)
+    values = constrain(free, problem.scaling)[0]
+    if complete is not None:
+        values["centred_thresholds"] = complete(values["centred_thresholds"])
+    parameters = to_user(values, problem.scaling)
     return parameters, [None if v is None else v @ root.mT for v, root in zip(effects, parameters.roots, strict=True)]

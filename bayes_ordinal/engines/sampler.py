@@ -9,17 +9,7 @@ import numpy as np
 from bayes_ordinal.core.threads import cores, serial_blas
 from bayes_ordinal.results.progress import progress_bar
 
-_STATISTICS = (
-    "diverging",
-    "energy",
-    "energy_error",
-    "logp",
-    "n_steps",
-    "depth",
-    "maxdepth_reached",
-    "step_size",
-    "mean_tree_accept",
-)
+_STATISTICS = ("diverging", "energy", "energy_error", "logp", "n_steps", "depth", "step_size", "mean_tree_accept")
 
 
 class Run(NamedTuple):
@@ -82,4 +72,7 @@ def run_nuts(compiled: Any, run: Run) -> Trace:
         return np.stack([(c.flatten() if hasattr(c, "flatten") else c).to_numpy(zero_copy_only=False) for c in columns])
 
     variables = {name: gather(draws, name).reshape(run.chains, run.draws, -1) for name in draws[0].column_names}
-    return Trace(variables, {name: gather(statistics, name) for name in _STATISTICS}, time.perf_counter() - started)
+    found = {name: gather(statistics, name) for name in _STATISTICS}
+    # ArviZ reads it under PyMC's name.
+    found["reached_max_treedepth"] = gather(statistics, "maxdepth_reached")
+    return Trace(variables, found, time.perf_counter() - started)

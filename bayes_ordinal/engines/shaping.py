@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_ordinal.engines.density import Density, block_places
 from bayes_ordinal.engines.mode import Frame, climb, curvature_in, find_mode, first_guess, inverse_root
-from bayes_ordinal.engines.problem import Shaping, fold, split
+from bayes_ordinal.engines.problem import Shaping, fold, unshape
 from bayes_ordinal.spec.scaling import cor_block
 
 # An sd nearer 0 would hide the likelihood's curvature behind the prior's.
@@ -56,7 +56,7 @@ def _shape(density: Density, frame: Frame) -> tuple[Density, Frame]:
 
 def posterior_mode(density: Density) -> tuple[Density, Frame]:
     """The density in its best coordinates, and its mode. In shaped coordinates the mode is that of the marginal."""
-    spec, guess = density.spec, first_guess(density.spec)
+    spec, guess = density.spec, first_guess(density.spec, density.problem.gap_warp)
     if spec.explicit:
         shaped, frame = _shape(density, guess)
         density, guess = _shape(density, Frame(to_non_centred(shaped, climb(shaped, frame, 0.05)), guess.root))
@@ -65,5 +65,5 @@ def posterior_mode(density: Density) -> tuple[Density, Frame]:
 
 def to_non_centred(density: Density, position: np.ndarray) -> np.ndarray:
     """The same point in the coordinates of `non_centred`."""
-    free, effects, _ = split(position, density.problem)
+    free, effects, _ = unshape(position, density.problem)
     return np.concatenate([free, *(v.T.ravel() for v in effects if v is not None)])

@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 
 from bayes_ordinal.core.blocks import fingerprint
 from bayes_ordinal.engines.builder import distribution, ordered_prior
+from bayes_ordinal.engines.stick_breaking import induced_dirichlet_prior
 from bayes_ordinal.engines.to_bambi_terms import Translation, translate
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.spec.layout import pairs
@@ -56,6 +57,8 @@ def _thresholds(spec: Spec, name: str, dims: str) -> Any:
     centre = block.location + (0 if scaling.origin is None else scaling.origin[0])
     if len(scaling.shift):
         centre = centre + (_standard_beta(spec) * scaling.shift).sum()
+    if scaling.concentration.min() < 1:
+        return pm.Deterministic(name, induced_dirichlet_prior(spec) + centre - block.location, dims=dims)
     return ordered_prior(block._replace(name=name, location=centre), dims=dims, default_transform=_OrderedAbout())
 
 

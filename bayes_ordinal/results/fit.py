@@ -22,6 +22,8 @@ LEAST_ESS = 400
 # Above this many values, the effects that were integrated out are drawn when needed and not stored.
 MOST_STORED = 25_000_000
 _CHUNK = 2**22
+# An attribute of the sample statistics: how many later runs failed to cover these draws.
+SET_ASIDE = "reruns_set_aside"
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,14 @@ class Fit(Result):
     def divergences(self) -> int:
         return int(self.idata["sample_stats"]["diverging"].values.sum())
 
+    @cached_property
+    def at_max_depth(self) -> int:
+        """How many draws NUTS cut short at its greatest tree depth."""
+        statistics = self.idata["sample_stats"]
+        # Files of formats 1 and 2 hold it under nutpie's name.
+        name = "reached_max_treedepth" if "reached_max_treedepth" in statistics else "maxdepth_reached"
+        return int(statistics[name].values.sum())
+
     def _diagnostic(self, name: str, **options: Any) -> np.ndarray:
         from arviz_stats.base import array_stats
 
@@ -115,7 +125,7 @@ class Fit(Result):
 
     @cached_property
     def sampling_problems(self) -> list[str]:
-        """Divergences, high R-hat and low ESS, each with what to do."""
+        """Divergences, cut-short trees, high R-hat and low ESS, each with what to do."""
         names, (chains, draws, _), found = np.array(self.spec.layout.names), self.draws.shape, []
         longer = f"Fit again with draws={max(1000, 4 * draws)}{', chains=4' * (chains < 4)}"
         if self.divergences:
@@ -123,6 +133,18 @@ class Fit(Result):
             found.append(
                 f"{self.divergences:,} of {chains * draws:,} draws diverged, so the posterior may be biased. "
                 f"To mend it, {smaller_steps}give tighter priors, or simplify the model."
+            )
+        if self.at_max_depth:
+            found.append(
+                f"{self.at_max_depth:,} of {chains * draws:,} draws reached the greatest tree depth, so the chains "
+                "move slowly and may miss the tails. Give tighter priors, lower any target_accept=, or simplify the "
+                "model."
+            )
+        if self.idata["sample_stats"].attrs.get(SET_ASIDE):
+            found.append(
+                "A rerun with smaller steps missed a region that these draws reach, and was set aside. The posterior "
+                "may have several modes, so do not trust a run that looks cleaner. Look for a prior that conflicts "
+                "with the data, or simplify the model."
             )
         if (high := ~(self.r_hat <= MOST_R_HAT)).any():
             found.append(

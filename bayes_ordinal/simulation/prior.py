@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from bayes_ordinal.spec.induced_dirichlet import apart, draw_between, log_tilt
 from bayes_ordinal.spec.layout import Parameters
 from bayes_ordinal.spec.scaling import Block, Nominal, Scaling, Spread, cor_block, sd_block, to_user
 from bayes_ordinal.spec.spec import Spec
@@ -27,6 +28,9 @@ def draw_prior(spec: Spec, count: int, rng: np.random.Generator) -> Parameters:
         draws = family.rvs(*arguments, size=(count, len(block.scale)), random_state=rng)
         values[block.name] = abs(draws) if block.family.startswith("half_") else draws
     values["centred_thresholds"].sort(axis=-1)
+    if (concentration := spec.scaling.concentration).min() < 1:
+        block, end = spec.scaling.blocks[0], np.full(count, np.inf)
+        values[block.name] = apart(block.location + block.scale * draw_between(-end, end, concentration, rng))
     return to_user(values, spec.scaling)
 
 
@@ -73,9 +77,17 @@ def to_standard(parameters: Parameters, scaling: Scaling) -> dict[str, np.ndarra
 
 
 def log_prior(spec: Spec, parameters: Parameters) -> dict[str, np.ndarray]:
-    """By block: the log density of each of its values, up to a constant, on the scale where that prior is stated."""
+    """By block: the log density of each of its values, up to a constant, on the scale where that prior is stated.
+
+    That of the thresholds is a density of each gap to the power of its concentration, in which it is bounded.
+    """
     values, found = to_standard(parameters, spec.scaling), {}
     for block in spec.scaling.blocks:
         family, arguments = _unfolded(block)
         found[block.name] = family.logpdf(values[block.name], *arguments)
+    block = spec.scaling.blocks[0]
+    if ((concentration := spec.scaling.concentration) != 1).any():
+        # The normal draws of a Wald fit can be out of order.
+        tilt = log_tilt(np.sort(values[block.name] - block.location) / block.scale, concentration)
+        found[block.name] += tilt.sum(axis=-1, keepdims=True) / len(block.scale)
     return found

@@ -41,6 +41,7 @@ class Scaling(NamedTuple):
     """`anchors` are the free thresholds: all of them, unless they are equidistant or symmetric."""
 
     blocks: tuple[Block, ...]
+    concentration: Array  # around and between the anchors, of the induced Dirichlet prior. Sorted draws have 1
     steps: Array  # anchor x gap: how the gaps lead from a middle anchor to each of the others
     structure: Array  # cut x anchor, or None where they are the same
     basis: Array  # column x standardised coefficient

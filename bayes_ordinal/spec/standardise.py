@@ -10,6 +10,7 @@ from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.spec.columns import Columns
 from bayes_ordinal.spec.design import Design, Encoder, Grouping
+from bayes_ordinal.spec.induced_dirichlet import concentrations
 from bayes_ordinal.spec.layout import pairs, variable_name
 from bayes_ordinal.spec.priors import Assigned, Prior, assign
 from bayes_ordinal.spec.scaling import Block, Nominal, Scaling, Spread, cor_block, sd_block
@@ -44,6 +45,12 @@ def threshold_structure(name: str, cuts: int) -> np.ndarray | None:
     below = (cuts - 1) // 2
     anchors = np.eye(cuts - below)
     return np.vstack([anchors[0] + anchors[1 - cuts % 2] - anchors[: -below - 1 : -1], anchors])
+
+
+def steps_from_median(counts: np.ndarray) -> np.ndarray:
+    """Cut by gap. Gaps are measured from the best-determined cut, so that an empty end category moves no other."""
+    cuts, pivot = len(counts) - 1, np.argmin(abs(np.cumsum(counts)[:-1] - counts.sum() / 2))
+    return np.tri(cuts, cuts - 1, -1) - (np.arange(cuts - 1) < pivot)
 
 
 def centred_root(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -133,7 +140,7 @@ def _spread(group: Grouping, z: np.ndarray, weights: np.ndarray, priors: list[As
 
 
 def _block(name: str, priors: Sequence[Prior]) -> Block:
-    families = {prior.family for prior in priors} or {"normal"}
+    families = {prior.base for prior in priors} or {"normal"}
     df, location, scale = np.array([prior.numbers for prior in priors], float).reshape(-1, 3).T.copy()
     return Block(name, families.pop() if len(families) == 1 else "student_t", df, location, scale)
 
@@ -152,9 +159,10 @@ def standardise(
     by_user = {kind: [prior.by_user for prior in chosen] for kind, chosen in of.items()}
     matrix = threshold_structure(structure, len(counts) - 1)
     anchors = len(counts) - 1 if matrix is None else matrix.shape[1]
-    # Gaps are measured from the best-determined cut, so that an empty end category moves no other threshold.
-    pivot = np.argmin(abs(np.cumsum(counts)[:-1] - counts.sum() / 2)) if matrix is None else 0
-    steps = np.tri(anchors, anchors - 1, -1) - (np.arange(anchors - 1) < pivot)
+    steps = steps_from_median(counts) if matrix is None else np.tri(anchors, anchors - 1, -1)
+    concentration, of_thresholds = np.ones(anchors + 1), of["thresholds"][0].prior
+    if of_thresholds.family == "induced_dirichlet":
+        concentration = concentrations(of_thresholds.arguments[0], anchors + 1)
 
     per_cut, fixed = encoder.is_nominal, design.x
     if per_cut.any():
@@ -163,7 +171,7 @@ def standardise(
     means, root = _checked_root(fixed, weights, encoder.fixed.names)
     basis = _basis(root, encoder.fixed, range(len(per_cut)), by_user["beta"])
     blocks = [
-        _block("centred_thresholds", [of["thresholds"][0].prior] * anchors),
+        _block("centred_thresholds", [of_thresholds] * anchors),
         _block("standard_beta", [p.prior for p in of["beta"]]),
     ]
     centring = float(not by_user["thresholds"][0])
@@ -199,5 +207,6 @@ def standardise(
     origin = None if design.offset is None else np.array([centring * np.average(design.offset, weights=weights)])
     shift = centring * means @ basis
     return Scaling(
-        tuple(blocks), steps, matrix, basis[~per_cut], shift, origin, nominal, scale_basis, scale_means, tuple(spreads)
-    )
+        tuple(blocks), concentration, steps, matrix, basis[~per_cut], shift, origin, nominal, scale_basis, scale_means,
+        tuple(spreads),
+    )  # fmt: skip

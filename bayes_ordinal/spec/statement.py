@@ -2,6 +2,8 @@
 
 from itertools import groupby
 
+import numpy as np
+
 from bayes_ordinal.errors import listing
 from bayes_ordinal.spec.levels import as_factor
 from bayes_ordinal.spec.spec import Spec
@@ -70,12 +72,24 @@ def empty_levels(spec: Spec) -> list:
     return [level for level, count in zip(spec.levels, spec.counts, strict=True) if count == 0]
 
 
+def _shares(spec: Spec) -> str:
+    """An induced Dirichlet prior, in the numbers that it has on this scale."""
+    block, concentration = spec.scaling.blocks[0], spec.scaling.concentration
+    base = f"student_t({block.df[0]:g}, {block.location[0]:g}, {block.scale[0]:g})"
+    if concentration.min() == 1:
+        return f"here, sorted draws of {base}"
+    text = f"here, they cut {base} into Dirichlet({concentration.min():.2g}) shares"
+    return text if np.ptp(concentration) == 0 else f"{text}, with {concentration[0]:g} at each end"
+
+
 def prior_lines(spec: Spec) -> list[str]:
     lines = []
     for (kind, prior, by_user), same in groupby(spec.priors, lambda item: (item.kind, item.prior, item.by_user)):
         names = [item.name for item in same]
         intercepts = all(name.startswith("sd(Intercept |") for name in names)
         scale = "yours, on your scale" if by_user else "default" if intercepts else f"default, {_DEFAULT_SCALES[kind]}"
+        if prior.family == "induced_dirichlet":
+            scale += f"; {_shares(spec)}"
         lines.append(f"{', '.join(names)} ~ {prior} ({scale})")
     return lines
 
