@@ -13,7 +13,6 @@ from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.gee_fit import DROPOUT, GeeFit
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.results.wald_fit import WaldFit
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import setting
 
@@ -35,8 +34,6 @@ def cautions_of(result: Result) -> list[str]:
         cautions.append(f"No row has the level {', '.join(left_out)}, so only the observed levels are shown.")
     if isinstance(result, GeeFit) and result.incomplete:
         cautions.append(DROPOUT)
-    if isinstance(result, WaldFit) and result.few_groups_note is not None:
-        cautions.append(result.few_groups_note)
     return cautions
 
 
@@ -116,6 +113,8 @@ def tidy(
     remarks, whose = [*remarks, *remarks_on(result.spec, cells)], target_words(result, target)
     blanks = [BLANK] if np.isnan(numbers["estimate"]).any() else []
     errors = uncertainty(result, prob, ratios=facts["scale"] in ("odds_ratio", "ratio"))
+    if isinstance(result, DeltaResult) and result.few_groups_note is not None:
+        legend = [*legend, result.few_groups_note]
     return Table(keys | numbers).captioned(
         [f"{quantity}, {whose}.", f"Reference population: {population}."],
         [*remarks, *blanks, " ".join([f"{errors}.", *legend]), setting(result.spec), *warnings_of(result)],
