@@ -50,8 +50,12 @@ def planned_power(analysis: Analysis, progress: bool) -> Table:
     for key, value in analysis.chosen(["weights", "group_weights", "thresholds"]).items():
         if value != "flexible":
             raise InputError(f"Power is for unweighted ratings and flexible thresholds. Take {key!r} out of the file.")
+    if analysis.settings.get("absorbing"):
+        raise InputError("Simulated subjects can leave any level, so power cannot be found with 'absorbing'.")
     options = {key: plan[key] for key in POWER if key in plan}
-    options |= analysis.chosen(["levels", "link", "time", "reference", "nominal", "scale", "seed"])
+    options |= analysis.chosen(
+        ["levels", "link", "subject", "time", "schedule", "reference", "nominal", "scale", "seed"]
+    )
     if options.get("engine") == "nuts":
         options |= analysis.chosen(["priors"])
     if isinstance(dropout := plan.get("dropout"), dict):

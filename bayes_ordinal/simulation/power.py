@@ -78,7 +78,9 @@ def power(
     dropout: Dropout | float | None = None,
     unit: str | None = None,
     link: str | None = None,
+    subject: str | None = None,
     time: str | None = None,
+    schedule: Sequence | None = None,
     reference: Mapping[str, Any] | None = None,
     nominal: str | None = None,
     scale: str | None = None,
@@ -119,9 +121,12 @@ def power(
     if priors and engine != "nuts":
         raise InputError(f"engine={engine!r} uses no priors. Leave priors= out, or use engine='nuts'.")
     options = given(
-        levels=levels, link=link, time=time, reference=reference, nominal=nominal, scale=scale, priors=priors
-    )
+        levels=levels, link=link, subject=subject, time=time, schedule=schedule, reference=reference, nominal=nominal,
+        scale=scale, priors=priors,
+    )  # fmt: skip
     template = template_of(formula, design_frame(design), unit, _analysis_options(parameters, options))
+    if subject is not None and subject not in template.relabelled:
+        raise InputError(f"Each trial needs new values of {subject!r}. Give it a group term, and name it as unit=.")
     rows = sum(counts) * len(template.frame) // len(template.order)
     limits.at_most(rows, limits.ROWS, "rows over all the sizes of trial", "Try fewer or smaller values of groups=.")
     leaving = as_dropout(dropout)

@@ -2,9 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.spec.spec import Spec
 
@@ -18,26 +15,16 @@ def _columns_read(spec: Spec) -> dict[str, frozenset[str]]:
     return found
 
 
-def _visit_column(spec: Spec) -> str | None:
-    """The time column, if it was named or all groups pass through it in one order, as a crossover's arms do not."""
-    if spec.time is None or spec.unit is None or spec.options.get("time") is not None:
-        return spec.time
-    codes, visits = spec.codes[spec.unit], pd.factorize(spec.data[spec.time])[0]
-    order = np.argsort(codes, kind="stable")
-    steps = np.column_stack([visits[order][:-1], visits[order][1:]])[np.diff(codes[order]) == 0]
-    taken = set(map(tuple, np.unique(steps, axis=0).tolist()))
-    return None if any((later, earlier) in taken for earlier, later in taken) else spec.time
-
-
 def _only_effect(spec: Spec, names: list[str]) -> str:
     """The one coefficient of the location, or the one beside those of time."""
-    read, time = _columns_read(spec), _visit_column(spec)
-    effects = [name for name, variables in read.items() if variables != {time}] or list(read) or names
+    read, time = _columns_read(spec), spec.time
+    timed = set(spec.study.timed) if time else set()
+    effects = [name for name, variables in read.items() if not variables <= timed] or list(read) or names
     if len(effects) == 1:
         return effects[0]
-    changing = [column for variables in read.values() if time in variables for column in sorted(variables - {time})]
+    changing = [column for variables in read.values() if variables & timed for column in sorted(variables - timed)]
     if changing:
-        (last,) = spec.data[time].iloc[-1:].tolist()
+        last = spec.study.visits[-1]
         request = {"variable": changing[0], "target": "population", "scale": "superiority", "at": {time: last}}
         raise InputError(
             f"A trial tests one number, and the effect of {changing[0]!r} changes with {time!r}. Say when, as in "
