@@ -97,6 +97,13 @@ def test_coding_caption_and_contrast_share_a_reference(term, reference):
     assert_allclose(table["estimate"].unique()[[0, -1]], result.summary()["odds_ratio"][2:])
 
 
+@pytest.mark.parametrize("nominal", [None, "~ C(site, contr.sum) + smoker"])
+def test_a_sum_coded_coefficient_is_no_odds_ratio(nominal):
+    table = bo.wald(bo.Model("y ~ C(site, contr.sum) + smoker + z", DATA, nominal=nominal)).summary()[2:]
+    assert table["odds_ratio"].isna().tolist() == ["contr.sum" in name for name in table.index]
+    assert "site = a (for contrasts only" in " ".join(repr(table).split())
+
+
 def test_a_coding_with_no_reference_follows_the_levels_own_order():
     model = bo.Model("y ~ C(sev, contr.poly) + site", DATA, reference={"sev": "moderate"})
     assert_array_equal(model.spec.design.x, columns("C(sev, contr.poly) + site"))

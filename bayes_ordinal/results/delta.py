@@ -145,12 +145,16 @@ class DeltaResult(Result):
         return [unbounded] * bool(names) + list(self.findings)
 
     def wald_columns(self, prob: float) -> pd.DataFrame:
-        """The summary's numbers. Only a logit coefficient that no scale effect divides is an odds ratio."""
-        spec = self.spec
+        """The summary's numbers. An odds ratio needs a logit link, a reference, and no scale effect that divides it."""
+        spec, fixed = self.spec, self.spec.encoder.fixed
+        has_reference, per_cut = np.array(fixed.has_reference, bool), spec.encoder.is_nominal
+        is_ratio = np.zeros(len(spec.layout.names), bool)
+        is_ratio[spec.layout.kinds == "beta"] = has_reference[~per_cut]
+        is_ratio[spec.layout.kinds == "nominal"] = np.repeat(has_reference[per_cut], len(spec.layout.cuts))
         estimate = np.where(self.flat.any(axis=1), np.nan, self.estimate)
         columns = _wald_columns(estimate, self.std_error, prob, self.reference(self.root.T))
         for name in [name for name in columns if name.startswith("odds_ratio")]:
-            ratios = np.where(np.isin(spec.layout.kinds, ("beta", "nominal")), columns.pop(name), np.nan)
+            ratios = np.where(is_ratio, columns.pop(name), np.nan)
             if spec.link.name == "logit" and spec.design.scale is None:
                 columns[name] = ratios
         return pd.DataFrame(columns, index=pd.Index(spec.layout.names, name="parameter"))[self.reported]

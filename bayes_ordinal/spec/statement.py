@@ -38,7 +38,10 @@ def level_order(spec: Spec) -> str:
 
 
 def references(spec: Spec) -> str:
-    return ", ".join(f"{name} = {level}" for name, level in spec.references.items()) or "no factors"
+    recoded = spec.encoder.fixed.recoded | spec.encoder.scale.recoded
+    caveat = " (for contrasts only: its coefficients follow its coding instead)"
+    found = [f"{name} = {level}{caveat if name in recoded else ''}" for name, level in spec.references.items()]
+    return ", ".join(found) or "no factors"
 
 
 def setting(spec: Spec) -> str:
