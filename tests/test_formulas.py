@@ -230,6 +230,10 @@ def test_any_formula_gives_a_model_or_an_input_error(seed):
     assert fuzzer.outcome(*fuzzer.case(random.Random(seed)), WIDE) in ("model", "refused")
 
 
+def test_over_a_hundred_per_cut_columns_raise_no_warning():
+    assert fuzzer.outcome("y ~ v1", {"nominal": "~ bs(z / µg, 50) * v2"}, WIDE) == "model"
+
+
 def test_a_terms_name_reads_back_as_the_same_tree():
 
     rng, read = random.Random(0), 0

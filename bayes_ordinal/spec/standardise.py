@@ -114,8 +114,8 @@ def _corners(values: np.ndarray) -> np.ndarray:
     """Rows that include every extreme one: the two ends of the most varied column, wherever the others agree."""
     frame = pd.DataFrame(values).drop_duplicates()
     varied = frame.nunique().idxmax()
-    others = frame.drop(columns=varied).assign(all=0)
-    ends = frame[varied].groupby([others[name] for name in others]).agg(["idxmin", "idxmax"])
+    others = [frame[name] for name in frame if name != varied]
+    ends = frame[varied].groupby([*others, np.zeros(len(frame))]).agg(["idxmin", "idxmax"])
     return values[np.unique(ends)]
 
 
