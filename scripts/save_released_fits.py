@@ -45,6 +45,7 @@ CASES = {
         {"weights": "n"},
         ["arm", "sev"],
     ),
+    "visits": ("y ~ arm + visit", {}, ["visit"]),
     "labels": ("stray ~ arm + weight + day + answer + (1 | id)", {"time": "day"}, ["arm", "day"]),
 }
 
@@ -62,6 +63,7 @@ def simulated() -> pd.DataFrame:
         "answer": rng.choice(["Yes", "yes", "No", "no"], ROWS),
         "id": [("P-{}", "p-{}", "P 1.{}", "P+{}", "p{:03}")[n % 5].format(n // 5 * 4 + 2) for n in row // 4],
     } | {name: rng.random(ROWS) < 0.5 for name in ("smoker", "diabetic", "obese")})  # fmt: skip
+    data["visit"] = np.array(["baseline", "Week 2", "Week 6", "Month 3"])[row % 4]
     latent = rng.logistic(size=ROWS) + (data["arm"] == "drug") + 0.1 * data["x"]
     data["y"] = np.digitize(latent, [0, 1.5])
     data["score"] = (12 + 1.5 * latent).round().clip(0, 20).astype(int)

@@ -245,3 +245,9 @@ def test_a_terms_name_reads_back_as_the_same_tree():
         assert ast.dump(read_expression(first.text).tree) == ast.dump(first.tree)
         read += 1
     assert read > 300
+
+
+def test_visits_before_the_baseline_have_no_arm_effect_when_their_labels_say_so():
+    data = bo.parallel_trial(8, ["screening", "baseline", "week 2"]).astype({"visit": str}).assign(y=[1, 2] * 12)
+    names = bo.Model("y ~ visit + treatment:after_baseline(visit)", data).parameter_names
+    assert [name.rpartition("[")[2] for name in names if "treatment" in name] == ["week 2]"]

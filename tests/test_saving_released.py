@@ -34,6 +34,7 @@ NOTES = {
     "weights": ["ignored the weights in the centres and knots of scale(age), bs(x, df=4)"],
     "long-scale": [],
     "labels": [],
+    "visits": [],
 }
 
 

@@ -54,7 +54,9 @@ def _factors(rows: pd.DataFrame, references: Mapping[str, Any]) -> dict[str, lis
     """A factor was stored as numbers, or as a Categorical in its order."""
     factors = {}
     for name, level in references.items():
-        levels = factors[name] = as_factor(rows[name]).categories.tolist()
+        column = rows[name]
+        held = column.array.remove_unused_categories() if column.dtype == "category" else as_factor(column)
+        levels = factors[name] = held.categories.tolist()
         levels.insert(0, levels.pop(texts(levels).index(texts([unpack_label(level)])[0])))
     return factors
 

@@ -22,7 +22,7 @@ from bayes_ordinal.spec.formula.values import (
     switch,
     texts,
 )
-from bayes_ordinal.spec.levels import as_factor, match_levels, plain
+from bayes_ordinal.spec.levels import as_factor, match_levels, plain, visit_order
 
 TREATMENT = "treatment"
 _PREFIXES = {"sum": "S.", "helmert": "H.", "diff": "D."}
@@ -196,13 +196,16 @@ def after_baseline(call: Call, visit: Any, baseline: Any = None) -> Block:
 
     def fit() -> dict[str, Any]:
         held, order = texts(as_factor(call.memory.rows[column]).categories), call.memory.order(column)
-        if order is None and all(isinstance(level, int | float) for level in visit.levels):
-            order = texts(sorted(visit.levels))
+        if order is None and (in_time := visit_order(call.memory.rows[column])) is not None:
+            order = texts(in_time)
         if order is None and baseline is None:
             raise InputError(
                 f"The visits have no order, so name the baseline, as in after_baseline({column}, {held[0]!r})."
             )
-        first = held[_place(baseline if baseline is not None or order is None else order[0], held)]
+        named = (
+            next((level for level in held if level.casefold() == "baseline"), None) if baseline is None else baseline
+        )
+        first = held[_place(named if named is not None or order is None else order[0], held)]
         later = [level for level in held if level != first] if order is None else order[order.index(first) + 1 :]
         if not set(later) & set(held):
             raise InputError(f"No visit comes after {first!r}. Name an earlier baseline.")
