@@ -105,7 +105,7 @@ class Model:
     def subject(self) -> str | None:
         """The column of those who are followed, as in `patient` or `site:patient`, if there is one."""
         subjects = self._spec.study.subjects
-        return None if subjects is None else subjects.name
+        return None if subjects is None or subjects.are_clusters else subjects.name
 
     @property
     def schedule(self) -> tuple | None:

@@ -91,8 +91,8 @@ def test_subjects_count_equally_without_a_time_or_a_group_term(leaving):
     same(bo.probabilities(result, **POPULATION), bo.probabilities(result, whole, by=[], **POPULATION))
     result = bo.wald(bo.Model("y ~ week + age", seen, subject="patient"))
     same(bo.probabilities(result, **POPULATION), bo.probabilities(result, whole, by=[], **POPULATION))
-    sites = seen.assign(site=(seen.patient**0.5).astype(int))
-    result = bo.wald(bo.Model("y ~ treatment + age + (1 | site)", sites))
+    sites = seen.assign(c=(seen.patient**0.5).astype(int))
+    result = bo.wald(bo.Model("y ~ treatment + age + (1 | c)", sites))
     same(bo.probabilities(result, **POPULATION), bo.probabilities(result, sites, by=[], **POPULATION))
 
 
@@ -114,9 +114,11 @@ def test_an_effect_that_changes_with_time_is_never_averaged_unasked(leaving):
     averaged = bo.contrast(result, "treatment", by=[], **POPULATION)
     assert len(averaged) == 3 and "averaged over that" in repr(averaged)
     rng = np.random.default_rng(0)
-    shuffled = seen.assign(zeit=seen.day + rng.random(len(seen))).sample(frac=1, random_state=0)
-    with pytest.raises(bo.InputError, match="time='zeit'"):
-        bo.contrast(bo.wald(bo.Model("y ~ treatment * zeit + x + (1 | patient)", shuffled)), "treatment", **POPULATION)
+    shuffled = seen.assign(moment=seen.day + rng.random(len(seen))).sample(frac=1, random_state=0)
+    with pytest.raises(bo.InputError, match="time='moment'"):
+        bo.contrast(
+            bo.wald(bo.Model("y ~ treatment * moment + x + (1 | patient)", shuffled)), "treatment", **POPULATION
+        )
     staggered = seen.assign(day=seen.day + 3 * seen.patient)
     table = bo.contrast(bo.wald(bo.Model("y ~ treatment * day + (1 | patient)", staggered)), "treatment", **POPULATION)
     assert table.day.nunique() == 3

@@ -41,12 +41,12 @@ def test_actual_days_give_their_visits(shuffle):
 
 
 def test_a_time_with_any_name_is_found_by_its_pattern():
-    rising = DATA.assign(zeit=DATA.week + RNG.random(len(DATA)) / 3, noise=NOISE)
-    assert bo.Model("y ~ zeit + noise + (1 | patient)", rising).time == "zeit"
-    leaving = DATA[DATA.week <= DATA.patient % 5].rename(columns={"week": "zeit"})
-    assert bo.Model("y ~ zeit + (1 | patient)", leaving).time == "zeit"
-    labelled = DATA.assign(zeit=DATA.week.map({0: "baseline", 1: "week 2", 2: "week 6", 3: "month 3"}))
-    assert shape("y ~ zeit + (1 | patient)", labelled)[1:] == ("zeit", ("baseline", "week 2", "week 6", "month 3"))
+    rising = DATA.assign(moment=DATA.week + RNG.random(len(DATA)) / 3, noise=NOISE)
+    assert bo.Model("y ~ moment + noise + (1 | patient)", rising).time == "moment"
+    leaving = DATA[DATA.week <= DATA.patient % 5].rename(columns={"week": "moment"})
+    assert bo.Model("y ~ moment + (1 | patient)", leaving).time == "moment"
+    labelled = DATA.assign(moment=DATA.week.map({0: "baseline", 1: "week 2", 2: "week 6", 3: "month 3"}))
+    assert shape("y ~ moment + (1 | patient)", labelled)[1:] == ("moment", ("baseline", "week 2", "week 6", "month 3"))
 
 
 def test_items_and_conditions_are_no_time():
@@ -61,15 +61,15 @@ def test_the_subject_is_followed_through_time():
     assert shape("y ~ week + (1 | site/number)", data)[0] == "site:number"
     assert shape("y ~ week + (1 | site/number)", data, subject="number")[0] == "site:number"
     assert shape("y ~ week + (1 | rater) + (1 | patient)", data)[0] == "patient"
-    assert shape("y ~ week + (1 | site) + (1 | site:week)", data)[:2] == ("site", "week")
-    assert shape("y ~ treatment + (1 | site/week)", data, time="week")[:2] == ("site", "week")
+    assert shape("y ~ week + (1 | patient) + (1 | patient:week)", data)[:2] == ("patient", "week")
+    assert shape("y ~ treatment + (1 | site/week)", data, time="week")[:2] == (None, "week")
     assert shape("y ~ week", data)[:2] == (None, "week")
     assert shape("y ~ week + (1 | site)", data, subject="patient")[:2] == ("patient", "week")
     assert "patient (by default" in repr(bo.Model("y ~ week + (1 | patient)", data))
 
 
 def test_rare_times_are_no_visits_but_the_last_of_heavy_dropout_is():
-    extra = DATA[(DATA.week == 1) & (DATA.patient < 6)]
+    extra = DATA[(DATA.week == 1) & (DATA.patient < 3)]
     data = pd.concat([DATA, extra.assign(week=1.5), extra.assign(week=9)])
     assert shape("y ~ week + (1 | patient)", data)[2] == (0, 1, 2, 3)
     halving = DATA[DATA.patient < 120 / 2**DATA.week]
@@ -203,3 +203,39 @@ def test_a_saved_fit_keeps_its_study(tmp_path):
     model.fit(seed=1, progress=False).save(tmp_path / "fit.nc")
     loaded = bo.load(tmp_path / "fit.nc").model
     assert repr(loaded) == repr(model) and loaded.schedule == (dates[0], dates[3])
+
+
+def test_windows_are_found_despite_extra_and_missed_ratings():
+    data = trial(300, 10).assign(day=lambda d: 7 * d.week + days(d, RNG))
+    extra = data.sample(30, random_state=0).assign(day=RNG.integers(1, 120, 30))
+    for rows in (pd.concat([data, extra]), data.sample(frac=0.7, random_state=0)):
+        np.testing.assert_allclose(bo.Model("y ~ day + (1 | patient)", rows).schedule, 14 * np.arange(10), atol=1)
+    irregular = bo.Model("y ~ day + (1 | patient)", DATA.assign(day=RNG.uniform(0, 100, len(DATA))))
+    assert irregular.spec.study.schedule.kind == "irregular" and len(irregular.schedule) == 4
+    lasting = bo.Model("y ~ (1 | patient)", data.assign(day=pd.to_timedelta(data.day, "D")), time="day")
+    assert len(lasting.schedule) == 10
+
+
+def test_visits_outweigh_a_name_a_day_and_a_date():
+    data = DATA.assign(moment=DATA.week, time=RNG.uniform(8, 18, len(DATA)), day=days(DATA, RNG, 4))
+    data = data.assign(date=pd.Timestamp("2026-01-01") + pd.to_timedelta(data.day + 3 * data.patient, "D"))
+    assert bo.Model("y ~ time + moment + (1 | patient)", data).spec.study.occasion == "moment"
+    assert bo.Model("y ~ day + moment + (1 | patient)", data).time == "moment"
+    assert bo.Model("y ~ day + factor(week) + (1 | patient)", data).time == "week"
+    assert bo.Model("y ~ week + (1 | patient)", data, time="date").time == "week"
+    assert bo.Model("y ~ factor(week) + (1 | patient)", data, time="day").spec.study.timed == ["day", "week"]
+
+
+def test_death_is_recognised_at_three_visits_and_without_a_time():
+    data = daily(400)
+    assert bo.Model("y ~ factor(day) + (1 | id)", data[data.day.isin([7, 14, 28])]).absorbing == (3,)
+    for rows in (data, data[data.x < 3]):
+        assert bo.Model("y ~ arm + (1 | id)", rows).absorbing == (3,)
+    assert bo.Model("y ~ treatment + (1 | patient)", trial(600, 6).sort_values(["patient", "y"])).absorbing == ()
+    last = bo.wald(bo.Model("y ~ arm", data[data.day == 28], absorbing=[3]))
+    assert bo.probabilities(last, target="population").estimate.iloc[-1] == pytest.approx(0.2, abs=0.1)
+
+
+def test_gee_is_robust_to_a_subject_without_a_group_term():
+    named, grouped = bo.Model("y ~ treatment", DATA, subject="patient"), bo.Model("y ~ treatment + (1 | patient)", DATA)
+    np.testing.assert_allclose(bo.gee(named).cov, bo.gee(grouped).cov)

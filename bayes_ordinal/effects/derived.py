@@ -100,7 +100,9 @@ def _refusal(spec: Spec, derived: Derived) -> UnanswerableError:
     if is_product or (others and not any(is_numeric(spec.data[name]) for name in derived.arguments)):
         mend = f"Put it in the formula and fit again: {formula}"
     elif others:
-        mend = f"Compute it in the formula, in place of {old}: as {a} * {b}, say, or I({a} / {b})."
+        mend = (
+            f"Write whichever of the three you computed as a term in the other two, such as {a} * {b} or I(x / z**2)."
+        )
     else:
         mend = f"Compute it in the formula, in place of {old}: as I(({a} - 50)**2), say, log({a}) or I({a} > 50)."
     return UnanswerableError(

@@ -28,7 +28,8 @@ def refuse_history(spec: Spec, target: Target, named: Collection[str]) -> None:
     study = spec.study
     if target.name == "conditional":
         return
-    if study.absorbing:
+    repeated = study.time is not None or (study.subjects is not None and not spec.one_rating_each)
+    if study.absorbing and repeated:
         raise UnanswerableError(
             f"No subject leaves {listing(study.absorbing)} once there: it is an absorbing level, as death is. This "
             f"model lets anyone leave it, so its population shares would be wrong. {_transition_model(spec)}, with "

@@ -10,6 +10,8 @@ from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import quoted
 from bayes_ordinal.spec.table import select
 
+_MOST_STAGES = 12
+
 
 def partners(spec: Spec, variable: str) -> list[str]:
     """The other predictors that share a term with the variable, or with what moves along with it."""
@@ -31,6 +33,10 @@ def split_by_time(spec: Spec, variable: str, newdata: Any, by: list[str], at: di
             "average over it with by=[]."
         )
     timed = study.timed
+    if study.occasion is None:
+        # Under any name, a few numbers that each subject passes through may be the visits.
+        stages = [name for name in others if name not in spec.encoder.factors and name not in [*by, *at]]
+        by = by + [name for name in stages if study.varies(name) and 2 < spec.data[name].nunique() <= _MOST_STAGES][:1]
     if variable in timed or set(timed).isdisjoint(others) or not set(timed).isdisjoint([*by, *at]):
         return by, at
     if newdata is None and study.is_followed:

@@ -181,6 +181,12 @@ def reference_population(spec: Spec, by: Sequence[str], ids: Sequence[str], visi
     study, columns = spec.study, list(dict.fromkeys([*spec.encoder.predictors, *by, *ids]))
     if study.subjects is None or study.subjects.are_clusters:
         return _data_rows(spec, ids)
+    unsettled = [] if study.is_followed else [name for name in by if name in study.rivals]
+    if unsettled and np.ptp(np.bincount(study.subjects.codes[study.rows], spec.weights)):
+        raise InputError(
+            f"{unsettled[0]!r} may be the time, and subjects have unequal numbers of ratings: split by it, the answer "
+            f"would be for those who stayed. Name the time column with time=, or set {unsettled[0]!r} with at=."
+        )
     timed = study.timed if study.is_followed else []
     rows, notes = _subject_rows(spec, [name for name in columns if name not in timed], ids)
     everyone = f"all {group_count(rows.copies.sum(), study.subjects.name)}"

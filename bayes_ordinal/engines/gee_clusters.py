@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.partitions import varies_within
+from bayes_ordinal.spec.partitions import codes_of, varies_within
 from bayes_ordinal.spec.spec import Spec
 
 # Values in a batch's largest array: small enough to stay in the cache.
@@ -37,7 +37,10 @@ class Batch(NamedTuple):
 
 
 def clusters_of(spec: Spec) -> Clusters:
-    """The grouping within which all the others are nested."""
+    """The grouping within which all the others are nested, or else the subjects."""
+    if not spec.groupings and (subjects := spec.study.subjects) is not None:
+        codes = np.unique(subjects.codes[spec.used], return_inverse=True)[1]
+        return Clusters(subjects.name, codes, spec.weights, np.ones(codes.max() + 1))
     if not spec.groupings:
         return Clusters(None, np.arange(len(spec.y)), np.ones(len(spec.y)), spec.frequency)
     place = min(range(len(spec.groupings)), key=lambda p: (len(spec.groupings[p].labels), p != spec.unit))
@@ -86,13 +89,16 @@ def repeated_batches(spec: Spec, clusters: Clusters) -> list[Batch]:
 
 
 def incomplete(spec: Spec) -> bool:
-    """Whether some patient lacks a rating that was planned, or that others have."""
-    if spec.unit is None:
+    """Whether some subject lacks a rating that was planned, or that others have."""
+    subjects, schedule = spec.study.subjects, spec.study.schedule
+    if subjects is None or subjects.are_clusters:
         return False
-    codes = spec.codes[spec.unit]
     if any(reason.startswith("missing") for reason in spec.left_out):
         return True
-    if spec.study.occasion is None:
+    codes = codes_of(subjects.codes[spec.used])
+    if schedule is None or not schedule.is_planned:
         return bool(np.ptp(np.bincount(codes, spec.weights)))
-    visits, labels = spec.data[spec.study.occasion].factorize(use_na_sentinel=False)
-    return len(pd.unique(codes * len(labels) + visits)) < int(codes.max() + 1) * len(labels)
+    visits = schedule.nearest()[spec.used]
+    return len(pd.unique((codes * len(schedule.visits) + visits)[visits >= 0])) < (codes.max() + 1) * len(
+        schedule.visits
+    )

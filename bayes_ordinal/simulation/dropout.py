@@ -14,6 +14,7 @@ from bayes_ordinal.spec.design import group_ids
 from bayes_ordinal.spec.levels import as_factor, match_levels, visit_order
 from bayes_ordinal.spec.partitions import codes_of
 from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.spec.study.schedule import in_given_order
 from bayes_ordinal.spec.table import select
 
 
@@ -80,12 +81,16 @@ def leaving_of(dropout: Dropout, spec: Spec, frame: pd.DataFrame, time: str | No
     """Visits whose labels do not settle their order go in that of the rows."""
     subjects = spec.study.subjects
     if subjects is None:
-        raise InputError("Dropout needs subjects with several visits. Add a group term, such as (1 | patient).")
+        raise InputError(
+            "Dropout needs subjects with several visits. Add a group term, such as (1 | patient), or subject=."
+        )
     if time is None:
         raise InputError(f"Dropout needs the order of the visits. Name their column with time=: {listing(frame)}.")
     columns = select(frame, [time, *(name for name in dropout.odds if name != spec.outcome)], "design")
     if gaps := [name for name, column in columns.items() if column.hasnans]:
         raise InputError(f"Dropout depends on {gaps[0]!r}, which has missing values. Fill them in.")
+    if spec.options["schedule"] is not None:
+        columns[time] = in_given_order(columns[time], spec.options["schedule"])
     visits = codes_of(columns[time]) if visit_order(columns[time]) is None else as_factor(columns[time]).codes
     patients = group_ids(frame, subjects.columns).codes
     order = np.lexsort((visits, patients))

@@ -69,7 +69,9 @@ def simulate(
     link: str | None = None,
     seed: int | None = None,
     dropout: Dropout | float | None = None,
+    subject: str | None = None,
     time: str | None = None,
+    schedule: Sequence | None = None,
     reference: Mapping[str, Any] | None = None,
     nominal: str | None = None,
     scale: str | None = None,
@@ -89,7 +91,10 @@ def simulate(
     ['low', 'high', 'low', 'high']
     """
     frame, rng = design_frame(design), np.random.default_rng(settled_seed(seed))
-    options = given(levels=levels, link=link, time=time, reference=reference, nominal=nominal, scale=scale)
+    options = given(
+        levels=levels, link=link, subject=subject, time=time, schedule=schedule, reference=reference, nominal=nominal,
+        scale=scale,
+    )  # fmt: skip
     truth = truth_of(formula, frame, parameters, options)
     drawn = simulator_of(truth, frame, as_dropout(dropout), time).draw(rng)
     ratings = pd.Categorical.from_codes(np.where(drawn.stays, drawn.y, -1), truth.spec.levels, ordered=True)

@@ -12,10 +12,13 @@ from bayes_ordinal.spec.levels import match_levels, plain
 from bayes_ordinal.spec.partitions import codes_of, varies_within
 from bayes_ordinal.spec.rows import Rows
 from bayes_ordinal.spec.study import names
-from bayes_ordinal.spec.study.history import Series, absorbing_codes, lagged_columns, leavers
+from bayes_ordinal.spec.study.history import Series, absorbing_codes, lagged_columns, leavers, moves_both_ways
 from bayes_ordinal.spec.study.schedule import Schedule, column_holding, find_schedule
 from bayes_ordinal.spec.study.study import Study, Subjects
 from bayes_ordinal.spec.study.time import Occasion, find_occasion
+
+# The most ratings that one person is taken to have, where nothing tells them apart.
+_MOST_UNTIMED = 12
 
 
 class _Candidate(NamedTuple):
@@ -65,6 +68,34 @@ def _subjects_and_occasion(
     return ranked[0] if ranked else None, find_occasion(predictors, None, ())
 
 
+def _visits_before_dates(found: Occasion, group: _Candidate | None, data: pd.DataFrame, encoder: Encoder) -> Occasion:
+    """A time that is not in the formula and that subjects do not share, such as the date, yields to their visits."""
+    if group is None or found.column is None or found.column in encoder.predictors or data[found.column].hasnans:
+        return found
+    visits = find_occasion(data[encoder.predictors], group.codes, ())
+    if not visits.is_time or data[found.column].nunique() <= data[visits.column].nunique():
+        return found
+    rows = np.arange(len(data))
+    schedule = find_schedule(data[found.column], None, rows, group.codes, is_factor=False, is_time=True)
+    return visits if schedule.kind == "staggered" else found
+
+
+def _once_each(time: pd.Series, subjects: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether nearly every subject has one rating at a time."""
+    visits = codes_of(time)
+    return len(pd.unique(subjects * (visits.max() + 2) + visits)) >= 0.95 * weights.sum()
+
+
+def _are_clusters(group: _Candidate, predictors: pd.DataFrame, rows: Rows, in_time: bool) -> bool:
+    """Whether a group's rows are different people. Failing a name, a few alike rows are taken for one person's."""
+    if names.names_clusters(group.columns[-1]):
+        return True
+    if in_time or names.names_people(group.columns[-1]):
+        return False
+    varying = any(varies_within(column, group.codes) for _, column in predictors.items())
+    return varying or int(np.bincount(group.codes, rows.weights).max()) > _MOST_UNTIMED
+
+
 def _source_codes(group: _Candidate, rows: Rows, options: Mapping[str, Any]) -> np.ndarray:
     if not rows.left_out:
         return group.codes
@@ -82,26 +113,22 @@ def _series(ratings: np.ndarray, subjects: np.ndarray | None, schedule: Schedule
     if subjects is not None:
         rows = rows[np.lexsort((times[rows], who[rows]))]
     has_next = np.append((np.diff(who[rows]) == 0) & (np.diff(times[rows]) > 0), False)
-    if schedule is None or not schedule.is_planned:
+    if schedule is None:
+        turns = np.arange(len(rows)) - np.searchsorted(who[rows], who[rows])
+        return Series(rows, ratings[rows], has_next, has_next, turns < turns.max())
+    if not schedule.is_planned:
         return Series(rows, ratings[rows], has_next, has_next, times[rows] < np.quantile(times[rows], 0.8))
     visits = schedule.nearest(times[rows])
     adjacent = has_next & (np.append(np.diff(visits), 0) <= 1)
     return Series(rows, ratings[rows], has_next, adjacent, visits < len(schedule.visits) - 1)
 
 
-def _declared_absorbing(given: Any, levels: tuple) -> list[int]:
+def _declared_absorbing(rows: Rows, given: Any, series: Series | None) -> tuple:
     values = list(given) if pd.api.types.is_list_like(given) else [given]
-    places = match_levels(values, levels)
+    places = match_levels(values, rows.levels)
     if (places < 0).any():
-        raise unknown("level of the outcome for absorbing= named", plain(values[places.argmin()]), levels)
-    return sorted(set(places.tolist()))
-
-
-def _absorbing(rows: Rows, given: Any, series: Series | None) -> tuple:
-    if given is None:
-        found = [] if series is None else absorbing_codes(series, len(rows.levels))
-        return tuple(rows.levels[code] for code in found)
-    codes = _declared_absorbing(given, rows.levels)
+        raise unknown("level of the outcome for absorbing= named", plain(values[places.argmin()]), rows.levels)
+    codes = sorted(set(places.tolist()))
     levels = tuple(rows.levels[code] for code in codes)
     if series is not None and len(left := leavers(series, codes)):
         raise InputError(
@@ -125,6 +152,16 @@ def _schedule(rows: Rows, encoder: Encoder, found: Occasion, who: np.ndarray | N
             f"schedule= has {name} = {schedule.visits[unseen.argmax()]}, at which nobody is rated, so a factor cannot "
             f"say what happens there. Leave that visit out, or let {name!r} be a number in the formula."
         )
+    if given is not None and name in encoder.predictors and name not in encoder.factors:
+        try:
+            encoder.design(
+                rows.source.iloc[np.repeat(rows.used[0], len(schedule.visits))].assign(**{name: schedule.visits})
+            )
+        except InputError as error:
+            raise InputError(
+                f"The formula cannot be computed at every visit of schedule=; the data's {name!r} runs from "
+                f"{rows.source[name].min():g} to {rows.source[name].max():g}. Keep the visits within that. {error}"
+            ) from None
     return schedule
 
 
@@ -137,24 +174,35 @@ def find_study(
     group, found = _subjects_and_occasion(data, encoder, codes, options)
     if options["schedule"] is not None and found.column is not None:
         found = Occasion(found.column, True)
+    if options["schedule"] is None:
+        found = _visits_before_dates(found, group, data, encoder)
     name, who = found.column, None if group is None else _source_codes(group, rows, options)
     changes = group is not None and name is not None and varies_within(data[name], group.codes)
     schedule = _schedule(rows, encoder, found, who if changes else None, options["schedule"])
 
-    subjects, once_each, groups = None, False, codes
+    subjects, groups = None, codes
+    once_each = group is not None and changes and _once_each(data[name], group.codes, rows.weights)
     if group is not None and who is not None:
-        if changes:
-            visits = codes_of(data[name])
-            once_each = len(pd.unique(group.codes * (visits.max() + 2) + visits)) >= 0.95 * rows.weights.sum()
-        clusters = options["subject"] is None and names.names_clusters(group.columns[-1]) and not once_each
+        clusters = (
+            options["subject"] is None
+            and not once_each
+            and _are_clusters(group, data[encoder.predictors], rows, changes)
+        )
         subjects = Subjects(group.columns, group.grouping, who, clusters)
         groups = codes if group.grouping is not None else (*codes, group.codes)
-    is_followed = subjects is not None and schedule is not None and changes
-    is_followed = is_followed and not subjects.are_clusters and schedule.kind != "staggered"  # type: ignore[union-attr]
+    is_followed = changes and subjects is not None and not subjects.are_clusters
+    is_followed = is_followed and schedule is not None and schedule.kind != "staggered"
 
     in_time = schedule if schedule is not None and schedule.ordered else None
     series = _series(source[outcome].array.codes.astype(np.int64), who, in_time)
-    absorbing = _absorbing(rows, options["absorbing"], series if in_time is not None and once_each else None)
+    if options["absorbing"] is not None:
+        absorbing = _declared_absorbing(rows, options["absorbing"], series if in_time and once_each else None)
+    elif (in_time and once_each) or (
+        name is None and subjects and not subjects.are_clusters and moves_both_ways(series)
+    ):
+        absorbing = tuple(rows.levels[code] for code in absorbing_codes(series, len(rows.levels)))
+    else:
+        absorbing = ()
     lagged = lagged_columns(source[[p for p in encoder.predictors if p != name]], outcome, len(rows.levels), series)
     predictors = data[list(dict.fromkeys([*encoder.predictors, *filter(None, [name])]))]
     return Study(

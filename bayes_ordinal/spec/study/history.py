@@ -13,7 +13,7 @@ from bayes_ordinal.spec.partitions import codes_of
 from bayes_ordinal.spec.study.names import words_of
 
 # A level is absorbing once so many subjects entered it, and the log of the chance of what followed is this far below 0.
-_FEWEST_ENTRANTS, _SURPRISE = 8, 12
+_FEWEST_ENTRANTS, _FEWEST_STAYERS, _SURPRISE = 8, 12, 12
 # Where nobody moves back from any level, there is no rate to compare with, and sheer numbers must do.
 _MANY_ENTRANTS, _MANY_STAYS = 30, 100
 # A past rating must put right this many guesses of a predictor, and this share of those that were wrong.
@@ -37,27 +37,52 @@ def leavers(series: Series, levels: Sequence[int]) -> np.ndarray:
     return series.rows[1:][left]
 
 
-def _is_absorbing(series: Series, level: int, size: int) -> bool:
-    y, follows = series.y, series.has_next
-    at = y == level
-    entered = np.append(False, follows[:-1] & ~at[:-1]) & at & series.is_early
-    if entered.sum() < _FEWEST_ENTRANTS or (at[:-1] & follows[:-1] & ~at[1:]).any():
+def _ratings_stop(series: Series, at: np.ndarray) -> bool:
+    """Whether those at the level are not rated again, while others are."""
+    stops, others = series.is_early & at & ~series.has_next, series.is_early & ~at
+    if not others.any() or stops.sum() < 0.9 * (series.is_early & at).sum():
         return False
-    stops, others = int((at & ~follows & series.is_early).sum()), ~at & series.is_early
-    stopping = max(1 - follows[others].mean(), 0.05)
-    if stops >= 0.9 * entered.sum() and -stops * np.log(stopping) >= _SURPRISE:
-        return True
+    return bool(-stops.sum() * np.log(max(1 - series.has_next[others].mean(), 0.05)) >= _SURPRISE)
 
-    # Those who were there from the start may simply be extreme, so only the entrants' stays count.
+
+def _entries_lack_exits(series: Series, at: np.ndarray, level: int) -> bool:
+    """Under a mixed model, moves towards a level and away from it are in the same ratio at every cut."""
+    y, follows = series.y, series.has_next
+    stayers = np.append(True, ~follows[:-1] | ~at[:-1]) & at & follows
+    if stayers.sum() < _FEWEST_STAYERS:
+        return False
+    away = (np.diff(y) * np.sign(y[:-1] - level))[follows[:-1] & ~at[:-1] & ~at[1:]]
+    odds = min((away > 0).sum() / ((away < 0).sum() + 1), 1) * follows[at & (series.is_early | follows)].mean()
+    return bool((follows[:-1] & ~at[:-1] & at[1:]).sum() * np.log1p(odds) >= _SURPRISE)
+
+
+def _entrants_stay(series: Series, entered: np.ndarray, level: int, size: int) -> bool:
+    """Whether they stay far longer than at other levels. Those who were there from the start may just be extreme."""
+    y, follows = series.y, series.has_next
     run = np.cumsum(np.append(True, ~follows[:-1] | (np.diff(y) != 0)))
-    stays = int((np.isin(run, run[entered]) & follows).sum())
-    inner = (follows & ~at & (y > 0) & (y < size - 1))[:-1]
+    stays, stayers = (np.isin(run, run[entered]) & follows).sum(), (entered & follows).sum()
+    inner = (follows & (y != level) & (y > 0) & (y < size - 1))[:-1]
     away = np.sign(np.diff(y)) == np.sign(y[:-1] - level)
-    expected = stays * away[inner].mean() if inner.any() else 0
-    stayers = (entered & follows).sum()
-    # An end level is wide on the latent scale, so it is left about half as often as an inner one.
-    by_rate = stayers >= _FEWEST_ENTRANTS and expected / 2 >= _SURPRISE / 2
-    return bool(by_rate or (stayers >= _MANY_ENTRANTS and stays >= _MANY_STAYS))
+    if stayers >= _FEWEST_ENTRANTS and inner.any() and stays * away[inner].mean() >= _SURPRISE:
+        return True
+    return bool(stayers >= _MANY_ENTRANTS and stays >= _MANY_STAYS)
+
+
+def _is_absorbing(series: Series, level: int, size: int) -> bool:
+    """For a level that nobody was seen to leave."""
+    at = series.y == level
+    entered = np.append(False, series.has_next[:-1] & ~at[:-1]) & at
+    return entered.sum() >= _FEWEST_ENTRANTS and (
+        _ratings_stop(series, at)
+        or _entries_lack_exits(series, at, level)
+        or _entrants_stay(series, entered, level, size)
+    )
+
+
+def moves_both_ways(series: Series) -> bool:
+    """False of a file that is sorted by its ratings."""
+    steps = np.diff(series.y)[series.has_next[:-1]]
+    return bool(min((steps > 0).sum(), (steps < 0).sum()) >= _FEWEST_ENTRANTS)
 
 
 def absorbing_codes(series: Series, size: int) -> list[int]:

@@ -12,17 +12,21 @@ def _set(words: str) -> frozenset[str]:
 
 _TIME = _set(
     "time timepoint visit day week wk month year wave period session occasion cycle followup fu date t "
-    "avisit avisitn visitnum visitdy ady studyday"
+    "tp yr avisit avisitn visitnum visitdy ady studyday areltm zeit zeitpunkt messzeitpunkt tag tage woche wochen "
+    "monat jahr visite semaine jour mois temps visita semana dia día tiempo tempo settimana giorno dag maand"
 )
 # These also name durations and conditions, such as hours of sleep.
 _PERHAPS_TIME = _set("hour hr minute min phase round stage epoch assessment measurement quarter semester prepost post")
 _MODIFIERS = _set("sqrt log ln c z n no nr num number f factor id study actual planned point of up follow centred")
 _TIME_LABELS = _set("baseline pre post pretest posttest before after screening followup follow")
 _NOT_TIME = _set("item question q condition cond dose treatment trt arm rater judge stimulus task trial")
-_PEOPLE = _set("patient person people subject subj participant respondent child pupil student animal id pid usubjid")
+_PEOPLE = _set(
+    "patient person people subject subj pt pat participant respondent child pupil student animal id pid usubjid"
+)
 _CLUSTERS = _set(
     "site centre center cluster clinic hospital practice ward school class classroom district region country state "
-    "county village community household family team siteid"
+    "county village community household family team siteid surgeon therapist gp physician doctor teacher provider "
+    "zentrum klinik schule"
 )
 
 

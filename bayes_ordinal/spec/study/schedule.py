@@ -16,10 +16,15 @@ type Kind = Literal["given", "shared", "windows", "irregular", "staggered"]
 # A time is no planned visit if it has under this share of the ratings of a later one. Dropout never makes such a dip.
 _RARE = 0.2
 # Nor is a last time that has under this share of the visit before it.
-_RARE_AT_END = 0.1
+_RARE_AT_END = 0.04
 # The share of subjects that must have every visit for their times to show the schedule.
 _COMPLETE = 0.05
 _MOST_TYPICAL = 12
+# A span of time holds two visits if this share of its subjects is rated on both sides of one point.
+_RATED_TWICE = 0.06
+# Visits have windows if this share of the ratings lies within a third of the way to the next. Chance gives two thirds.
+_IN_WINDOW = 0.85
+_MOST_WINDOWS, _SUBJECTS_TO_LOOK_AT = 200, 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +36,8 @@ class Schedule:
     ====================  ==========================================================================
     given                 from `schedule=`
     shared                the values at which most subjects are rated
-    windows, irregular    the median time of a first, second, ... rating; only windows look planned
+    windows               the medians of the clusters in which the times lie, with a rating each
+    irregular             the median time of a first, second, ... rating
     staggered             a few quantiles, as subjects have no times in common
     ====================  ==========================================================================
     """
@@ -146,8 +152,53 @@ def _are_visits(common: np.ndarray, counts: np.ndarray, who: np.ndarray, when: n
     return bool((both >= 0.1 * np.minimum(counts[common[1:]], counts[common[:-1]])).all())
 
 
+def _pairs(subjects: np.ndarray, when: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each subject's distinct codes of time, in order."""
+    return np.divmod(_distinct(subjects * (when.max() + 1) + when), when.max() + 1)
+
+
+def are_shared(times: np.ndarray, subjects: np.ndarray) -> bool:
+    """Whether these numbers are the visits themselves, and not the actual days around them."""
+    who, when = _pairs(subjects, pd.factorize(times, sort=True)[0])
+    counts = np.bincount(when)
+    return _are_visits(_common(counts), counts, who, when)
+
+
 def _quantiles(times: np.ndarray) -> np.ndarray:
     return np.unique(np.quantile(times, [0.1, 0.5, 0.9], method="nearest"))
+
+
+def _boundary(who: np.ndarray, times: np.ndarray) -> float | None:
+    """The time that parts the most pairs of a subject's successive ratings, if it parts many."""
+    follows, values = np.diff(who) == 0, np.unique(times)
+    opened, closed = (
+        np.bincount(np.searchsorted(values, end[follows]), minlength=len(values)) for end in (times[:-1], times[1:])
+    )
+    parted = np.cumsum(opened - closed)[:-1]
+    if parted.max(initial=0) < max(3, _RATED_TWICE * (len(who) - follows.sum())):
+        return None
+    return values[np.argmax(np.where(parted >= 0.95 * parted.max(), np.diff(values), 0))]
+
+
+def _windows(who: np.ndarray, times: np.ndarray) -> np.ndarray | None:
+    """From each subject's distinct times, in order: the medians of the windows in which they cluster, if they do."""
+    some = who % (who.max() // _SUBJECTS_TO_LOOK_AT + 1) == 0
+    waiting, windows = [(who[some], times[some])], []
+    while waiting:
+        ids, span = waiting.pop()
+        if (boundary := _boundary(ids, span)) is None:
+            windows.append(span)
+        else:
+            waiting += [(ids[side], span[side]) for side in (span > boundary, span <= boundary)]
+        if len(windows) + len(waiting) > _MOST_WINDOWS:
+            return None
+    medians = np.array([np.quantile(span, 0.5, method="lower") for span in windows])
+    medians = medians[_common(np.array([len(span) for span in windows]))]
+    if len(medians) < 2:
+        return None
+    nearest, gaps = _nearest(medians, times), np.diff(medians)
+    gap = gaps[(nearest - (times < medians[nearest])).clip(0, len(gaps) - 1)]
+    return medians if (abs(times - medians[nearest]) <= gap / 3).mean() >= _IN_WINDOW else None
 
 
 def _typical(who: np.ndarray, times: np.ndarray) -> tuple[Kind, np.ndarray]:
@@ -160,9 +211,8 @@ def _typical(who: np.ndarray, times: np.ndarray) -> tuple[Kind, np.ndarray]:
     spread = np.median(abs(series - medians))
     if 2 * spread >= medians[-1] - medians[0]:
         return "staggered", _quantiles(times)
-    slots = who * size + _nearest(medians, times)
-    if size <= limits.VISITS and len(_distinct(slots)) >= 0.95 * len(slots):
-        return "windows", medians
+    if (windows := _windows(who, times)) is not None:
+        return "windows", windows
     return "irregular", medians[np.linspace(0, size - 1, min(size, _MOST_TYPICAL)).round().astype(int)]
 
 
@@ -186,7 +236,7 @@ def _found(
         if is_factor or len(values) <= limits.VISITS:
             return "shared", values[_common(np.bincount(when))]
         return "staggered", _rounded(_quantiles(times), times)
-    who, when = np.divmod(_distinct(subjects * len(values) + when), len(values))
+    who, when = _pairs(subjects, when)
     common = _common(counts := np.bincount(when))
     if is_factor or _are_visits(common, counts, who, when):
         return "shared", values[common]
@@ -213,7 +263,7 @@ def find_schedule(
 
     kind: Kind = "given"
     if given is None:
-        is_factor = is_factor or (labels is not None and len(labels) <= limits.VISITS)
+        is_factor = is_factor or (labels is not None and len(labels) <= limits.VISITS and labels.dtype.kind not in "Mm")
         who = None if subjects is None else subjects[rated]
         kind, positions = _found(times[rated], who, is_factor=is_factor, is_time=is_time)
     elif labels is None:

@@ -10,7 +10,7 @@ import pandas as pd
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.levels import is_numeric, plain
-from bayes_ordinal.spec.partitions import first_rows, varies_within
+from bayes_ordinal.spec.partitions import codes_of, first_rows, varies_within
 from bayes_ordinal.spec.study import names
 from bayes_ordinal.spec.study.functions import Functions
 from bayes_ordinal.spec.study.schedule import Schedule
@@ -18,6 +18,8 @@ from bayes_ordinal.spec.study.schedule import Schedule
 # The share of a predictor's variance that the visit must explain for it to be that visit's actual day: if its name
 # hints at time, and if not.
 _NAMED_CLOCK, _CLOCK = 0.9, 0.98
+# The share of ratings whose nearest visit must have their label, for a predictor to be the visit's name.
+_LABELLED = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +85,13 @@ class Study:
         if len(positions) > limits.VISITS and others:
             fixed = list(dict.fromkeys(fixed + self.functions.of(self.occasion)))
         table = rows[[self.occasion, *fixed]].iloc[first_rows(codes)].set_axis(positions)
-        for name in others:
-            if self.is_time and repeated and name not in fixed and _is_clock(rows[name], codes):
+        if not self.is_time or self.schedule.kind == "staggered":
+            return table
+        visits = self.schedule.nearest(positions)
+        for name in (name for name in others if name not in fixed):
+            if (labels := _visit_labels(rows[name], visits[codes])) is not None:
+                table[name] = rows[name].array[labels[visits]]
+            elif repeated and _is_clock(rows[name], codes):
                 table[name] = rows[name].groupby(codes).quantile(0.5, interpolation="lower").to_numpy()
         return table
 
@@ -121,6 +128,20 @@ class Study:
     def visits(self) -> list:
         """The planned values of the occasion."""
         return [] if self.schedule is None else list(self.schedule.visits)
+
+
+def _visit_labels(column: pd.Series, visits: np.ndarray) -> np.ndarray | None:
+    """If the column names the visits, but for some ratings outside their windows: by visit, a row with its label."""
+    count = visits.max() + 1
+    if count < 2 or len(column.array[:1000].unique()) > 2 * count or (codes := codes_of(column)).max() >= 2 * count:
+        return None
+    table = np.bincount(visits * 2 * count + codes, minlength=2 * count**2).reshape(count, -1)
+    usual, seen = table.argmax(axis=1), table.any(axis=1)
+    # Between two visits, a predictor that changes in nearly everyone looks the same, so there the name must help.
+    telling = count > 2 or names.hints_at_time(str(column.name))
+    if telling and len(set(usual[seen])) == seen.sum() and table.max(axis=1).sum() >= _LABELLED * len(codes):
+        return first_rows(codes)[usual]
+    return None
 
 
 def _is_clock(column: pd.Series, visits: np.ndarray) -> bool:

@@ -11,6 +11,7 @@ from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.levels import as_factor, is_numeric, visit_order
 from bayes_ordinal.spec.partitions import codes_of, varies_within
 from bayes_ordinal.spec.study import names
+from bayes_ordinal.spec.study.schedule import are_shared
 
 # Duplicated rows and slips of the pen leave a pattern standing if it holds in this share of the rows.
 _MOSTLY = 0.95
@@ -41,10 +42,12 @@ def _once_each(column: pd.Series, subjects: np.ndarray) -> bool:
 
 
 def _is_shared(column: pd.Series, subjects: np.ndarray) -> bool:
-    """Whether subjects are rated at the same few values, once at each."""
-    counts = np.bincount(codes_of(column))
-    few = len(counts) <= limits.VISITS or not is_numeric(column)
-    return few and 2 * int(counts.max()) >= len(pd.unique(subjects)) and _once_each(column, subjects)
+    """Whether subjects are rated at the same values, once at each."""
+    if not _once_each(column, subjects):
+        return False
+    if is_numeric(column):
+        return are_shared(column.to_numpy(float), subjects)
+    return 2 * int(np.bincount(codes_of(column)).max()) >= len(pd.unique(subjects))
 
 
 def _rises(column: pd.Series, subjects: np.ndarray) -> bool:
@@ -100,6 +103,30 @@ def _recodes(column: pd.Series, other: pd.Series) -> bool:
     return not varies_within(column, codes_of(other))
 
 
+def _go_together(visit: pd.Series, time: pd.Series, subjects: np.ndarray) -> bool:
+    """Whether each subject passes through the visits in the order of the time, whatever the visits' labels."""
+    codes, when = codes_of(visit), as_factor(time).codes.astype(np.int64)
+    ranks = (np.bincount(codes, when) / np.bincount(codes))[codes]
+    order = np.lexsort((when, subjects))
+    steps = np.diff(ranks[order])[(np.diff(subjects[order]) == 0) & (np.diff(when[order]) > 0)]
+    return len(steps) > 0 and 2 * (codes.max() + 1) <= len(codes) and bool((steps > 0).mean() >= 0.9)
+
+
+def _named_time(rows: pd.DataFrame, named: list[str], varying: list[str], subjects: np.ndarray) -> Occasion:
+    """Of a visit and its actual day, the visit is the time. A name alone does not outweigh a column of visits."""
+    found = _distinct(rows, named) if len(named) > 1 else named
+    first = min(found, key=lambda name: rows[name].nunique())
+    if not all(_go_together(rows[first], rows[name], subjects) for name in found if name != first):
+        return Occasion(rivals=tuple(found))
+    others = [name for name in varying if name not in named and not names.denies_time(name)]
+    shared = [name for name in others if _is_shared(rows[name], subjects)]
+    if len(shared) != 1 or _is_shared(rows[first], subjects) or not _once_each(rows[first], subjects):
+        return Occasion(first, True)
+    if _go_together(rows[shared[0]], rows[first], subjects):
+        return Occasion(shared[0], True)
+    return Occasion(shared[0], _loses_subjects(rows[shared[0]], subjects), (first,))
+
+
 def _without_subjects(rows: pd.DataFrame) -> Occasion:
     found = _distinct(rows, [name for name in rows if names.names_time(name) or _has_time_labels(rows[name])])
     return Occasion(found[0], True) if len(found) == 1 else Occasion(rivals=tuple(found))
@@ -116,9 +143,7 @@ def find_occasion(rows: pd.DataFrame, subjects: np.ndarray | None, others: Seque
     evidence = {name: _evidence(name, rows[name], subjects) for name in varying}
     best = max(evidence.values(), default=_Evidence.NONE)
     if best >= _Evidence.HINTED_PATTERN:
-        found = [name for name in varying if evidence[name] == best]
-        found = _distinct(rows, found) if len(found) > 1 else found
-        return Occasion(found[0], True) if len(found) == 1 else Occasion(rivals=tuple(found))
+        return _named_time(rows, [name for name in varying if evidence[name] == best], varying, subjects)
 
     shared = _distinct(rows, [name for name in varying if _is_shared(rows[name], subjects)])
     found = _distinct(rows, [name for name in varying if evidence[name]])
