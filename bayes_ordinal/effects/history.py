@@ -8,7 +8,7 @@ from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import quoted
 
 
-def _transition_model(spec: Spec) -> str:
+def transition_model(spec: Spec) -> str:
     study, outcome = spec.study, quoted(spec.outcome)
     terms = dict.fromkeys(
         term
@@ -31,13 +31,13 @@ def refuse_history(spec: Spec, target: Target, named: Collection[str]) -> None:
     if study.absorbing:
         raise InputError(
             f"No subject leaves {listing(study.absorbing)} once there: it is an absorbing level, as death is. This "
-            f"model lets anyone leave it, so its population shares would be wrong. {_transition_model(spec)}, with "
+            f"model lets anyone leave it, so its population shares would be wrong. {transition_model(spec)}, with "
             "that level carried forward. If subjects can leave it, say so with absorbing=[]."
         )
     if averaged := [name for name in study.lagged if name not in named]:
         raise InputError(
             f"The predictor {averaged[0]!r} holds an earlier rating, so the model describes one step from the previous "
-            f"rating, and not the population's shares at a visit. {_transition_model(spec)}. For one step's "
+            f"rating, and not the population's shares at a visit. {transition_model(spec)}. For one step's "
             f"probabilities, give by={averaged[0]!r}."
         )
 
