@@ -1,10 +1,12 @@
 """How often each model check warns on simulated trials, with and without a planted fault.
 
-Run `python -m validation.checks`. The trials come from NumPy alone, so that they owe nothing to the package.
+Run `python -m validation.checks` for parallel trials, and add `--designs` for each shape of study in `designs.py`.
+The trials come from NumPy alone, so that they owe nothing to the package.
 """
 
 import argparse
 import warnings
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from scipy import special
 
 import bayes_ordinal as bo
 from bayes_ordinal.core.threads import one_thread
+from validation.designs import DESIGNS, Design, Fault
 
 FORMULA = "pain ~ treatment + visit + (1 | patient)"
 LEVELS = ["none", "mild", "moderate", "severe"]
@@ -72,14 +75,62 @@ def warning_rates(scenario: Scenario, trials: int, engine: str, draws: int) -> p
     return pd.DataFrame(warned).mean()
 
 
+def varying_effect(predictor: str, group: str, sd: float) -> Fault:
+    """Each group gets its own effect, with a mean of 0, of a predictor's range from its least value to its greatest."""
+
+    def fault(rows: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
+        x, groups = rows[predictor].rank(method="dense").to_numpy(), rows[group].to_numpy()
+        return rng.normal(0, sd, groups.max() + 1)[groups] * (x - x.mean()) / np.ptp(x)
+
+    return fault
+
+
+# Design, predictor, group and sd.
+SLOPES = [
+    ("people crossed with items", "condition", "person", 1.0),
+    ("people crossed with items", "condition", "item", 1.0),
+    ("stepped wedge", "arm", "site", 1.0),
+]
+
+
+def design_statuses(design: Design, trials: int, fault: Fault | None = None) -> pd.DataFrame:
+    """Trial by check, from Wald fits. Each design has its own random numbers."""
+    rng, found = np.random.default_rng(zlib.crc32(design.name.encode())), []
+    with one_thread():
+        for _ in range(trials):
+            model = bo.Model(design.formula, design.simulate(rng, fault).seen)
+            found.append(bo.check(bo.wald(model)).table["status"].drop("prior_sensitivity"))
+    return pd.DataFrame(found)
+
+
+def print_designs(trials: int, faulty: int) -> None:
+    """A Markdown table of the share of trials that warn, and then how often a planted slope is found."""
+    for place, design in enumerate(DESIGNS.values()):
+        statuses = design_statuses(design, trials)
+        if not place:
+            print("| design |", " | ".join(f"`{name}`" for name in statuses), "|")
+            print("|---" * (1 + statuses.shape[1]) + "|")
+        shares = [
+            "-" if (found == "skipped").all() else f"{(found == 'warn').mean():.1%}" for _, found in statuses.items()
+        ]
+        print(f"| {design.name} |", " | ".join(shares), "|", flush=True)
+    for name, predictor, group, sd in SLOPES:
+        found = design_statuses(DESIGNS[name], faulty, varying_effect(predictor, group, sd))["group_slopes"]
+        print(f"{name}, {predictor} by {group} with an sd of {sd:g}: {(found == 'warn').mean():.0%}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--engine", choices=["nuts", "wald", "gee"], default="nuts")
     parser.add_argument("--correct", type=int, default=300, help="trials of each correct model")
     parser.add_argument("--faulty", type=int, default=50, help="trials of each fault")
     parser.add_argument("--draws", type=int, default=1000, help="for each of four chains")
+    parser.add_argument("--designs", action="store_true", help="each shape of study, by Wald")
     options = parser.parse_args()
     warnings.simplefilter("ignore", bo.FitWarning)
+    if options.designs:
+        print_designs(options.correct, options.faulty)
+        return
     print(f"{'share of trials that warn':<28}", *CHECKS)
     for scenarios, trials, label in ((CORRECT, options.correct, "correct"), (FAULTY, options.faulty, "fault")):
         for name, scenario in scenarios.items():

@@ -1,19 +1,41 @@
 """The call that fits a better model, as Python that runs wherever the user's table is named `data`."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
+import pandas as pd
+
+from bayes_ordinal.engines.density import sampled_effects
 from bayes_ordinal.engines.gee import FEW_GROUPS
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.wald_fit import WaldFit
+from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.formula import Bar, parse
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import quoted
 
 _DEFAULTS = {"link": "logit", "thresholds": "flexible"}
+
+
+class Mend(NamedTuple):
+    """A piece of advice. `data` is the Python for a table that also has the new `columns`."""
+
+    words: str
+    changes: Mapping[str, Any]  # to Model's arguments
+    data: str = "data"
+    columns: Mapping[str, pd.Series] | None = None
+
+
+def group_terms(spec: Spec) -> list[Bar]:
+    return list(parse(spec.formula).bars)
+
+
+def as_written(spec: Spec, term: str) -> str:
+    """formulaic drops the backticks of a plain column when it prints a term."""
+    return ":".join(quoted(part) if part in spec.encoder.predictors else part for part in term.split(":"))
 
 
 def formula_with(spec: Spec, terms: Iterable[str] = (), bars: Iterable[Bar] | None = None) -> str:
@@ -25,6 +47,11 @@ def formula_with(spec: Spec, terms: Iterable[str] = (), bars: Iterable[Bar] | No
     ]
     offsets = [f"offset{offset.removeprefix('I')}" for offset in parts.offsets]
     return f"{quoted(parts.outcome)} ~ {' + '.join([parts.fixed, *terms, *offsets, *groups])}"
+
+
+def with_intercepts(spec: Spec, columns: tuple[str, ...]) -> str:
+    """The formula with one more group term."""
+    return formula_with(spec, bars=[*group_terms(spec), Bar("1", columns, True)])
 
 
 def with_term(spec: Spec, option: str, term: str) -> dict[str, str]:
@@ -46,7 +73,7 @@ def model_call(spec: Spec, data: str = "data", **changes: Any) -> str:
 
 def gee_call(result: GeeFit, model: str, association: str) -> str:
     """With the result's correction, where that is not the automatic one."""
-    options = [f"association={association!r}"] * (association != "independence")
+    options = [] if association == "independence" else [f"association={association!r}"]
     if (corrected := result.df is not None) != (result.groups < FEW_GROUPS):
         options.append(f"correction={'mancl-derouen' if corrected else 'none'!r}")
     return f"bo.gee({', '.join([model, *options])})"
@@ -56,19 +83,28 @@ def fit_call(result: Result, data: str = "data", **changes: Any) -> str:
     """By the result's own engine."""
     model = model_call(result.model.spec, data, **changes)
     if isinstance(result, WaldFit):
-        return f"bo.wald({model}{', prior=True' * result.prior})"
+        return f"bo.wald({model}, prior=True)" if result.prior else f"bo.wald({model})"
     if isinstance(result, GeeFit):
         return gee_call(result, model, result.association)
     return f"{model}.fit()"
 
 
-def first_valid(result: Result, candidates: Iterable[tuple[str, dict[str, Any]]], otherwise: str) -> str:
-    """The first piece of advice whose changes make a valid model of these data, with its call."""
+def changed_model(spec: Spec, changes: Mapping[str, Any], columns: Mapping[str, Any] | None = None) -> Model | None:
+    """None if the changes make no valid model of these data, as where a new term is aliased with the others."""
+    data = spec.source.assign(**columns or {})
+    try:
+        return Model(**{"formula": spec.formula, "data": data, **spec.options, **changes})
+    except InputError:
+        return None
+
+
+def first_valid(result: Result, mends: Iterable[Mend], otherwise: str) -> str:
+    """The first piece of advice that makes a valid model, with its call."""
     spec = result.model.spec
-    for words, changes in candidates:
-        try:
-            Model(**{"formula": spec.formula, "data": spec.source, **spec.options, **changes})
-        except InputError:
+    for mend in mends:
+        if (model := changed_model(spec, mend.changes, mend.columns)) is None:
             continue
-        return f"{words}:\n{fit_call(result, **changes)}"
+        if isinstance(result, WaldFit) and sampled_effects(model.spec) > limits.SAMPLED_EFFECTS:
+            return f"{mend.words}. That is too large for bo.wald:\n{model_call(spec, mend.data, **mend.changes)}.fit()"
+        return f"{mend.words}:\n{fit_call(result, mend.data, **mend.changes)}"
     return otherwise

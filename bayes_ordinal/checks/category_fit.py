@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayes_ordinal.checks.calls import first_valid, formula_with, quoted, with_term
+from bayes_ordinal.checks.calls import Mend, first_valid, formula_with, quoted, with_term
 from bayes_ordinal.checks.scores import Scores, adjusted_p
 from bayes_ordinal.checks.verdict import LEVEL, Verdict, judged, p_text, skipped
+from bayes_ordinal.checks.visits import is_followed_in_time, time_caveat
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.spec import Spec
 
@@ -14,22 +15,22 @@ from bayes_ordinal.spec.spec import Spec
 _USED_UP = 0.05
 
 
-def _mends(spec: Spec, names: tuple[str, ...], in_mean: bool) -> Iterator[tuple[str, dict]]:
+def _mends(spec: Spec, names: tuple[str, ...], in_mean: bool) -> Iterator[Mend]:
     terms = list(map(quoted, names))
     if in_mean and names and frozenset(names) not in spec.encoder.fixed.variables:
         words = f"Let the effect of {names[0]} depend on {names[1]}" if len(names) == 2 else f"Add {names[0]}"
-        yield words, {"formula": formula_with(spec, [" * ".join(terms)])}
+        yield Mend(words, {"formula": formula_with(spec, [" * ".join(terms)])})
     for name, term in zip(names, terms, strict=True):
         if in_mean and name not in spec.encoder.factors:
             curve = " * ".join([f"I({term} ** 2)", *(other for other in terms if other != term)])
             if (formula := formula_with(spec, [curve])).count(f"I({term} ** 2)") <= len(names):
-                yield f"Let the effect of {name} curve", {"formula": formula}
+                yield Mend(f"Let the effect of {name} curve", {"formula": formula})
     if spec.scaling.structure is not None:
-        yield "Free the thresholds", {"thresholds": "flexible"}
+        yield Mend("Free the thresholds", {"thresholds": "flexible"})
     if names and (term := ":".join(terms)) not in (spec.options["nominal"] or ""):
-        yield f"Give {term} a coefficient for each cut", with_term(spec, "nominal", term)
+        yield Mend(f"Give {term} a coefficient for each cut", with_term(spec, "nominal", term))
     link = "probit" if spec.link.name == "logit" else "logit"
-    yield "Try another link", {"link": link}
+    yield Mend("Try another link", {"link": link})
 
 
 def _sizes(raw: np.ndarray, stripped: np.ndarray) -> np.ndarray:
@@ -62,12 +63,13 @@ def category_fit(result: Result, scores: Scores) -> Verdict:
         if measure == size
         else f"{observed:.1%} of ratings are {spec.levels[measure]!r} against {expected:.1%}"
     )
+    given = " from earlier ratings" if spec.unit is not None and is_followed_in_time(spec) else ""
     finding = (
-        f"Of {len(cells.labels)} cells, the clearest gap is for {cells.labels[cell]}: {gap} expected"
-        f"{' from earlier ratings' * (spec.unit is not None and spec.time is not None)} "
+        f"Of {len(cells.labels)} cells, the clearest gap is for {cells.labels[cell]}: {gap} expected{given} "
         f"({p_text(p[cell, measure])}, allowing for all cells, categories and trends)."
     )
     if p.min() > LEVEL:
         return judged(finding, [])
     mends = _mends(result.model.spec, cells.variables[cell], bool(p[cell, -1] <= LEVEL))
-    return judged(finding, [first_valid(result, mends, "Look for a missing predictor or interaction.")])
+    advice = first_valid(result, mends, "Look for a missing predictor or interaction.")
+    return judged(finding, [*filter(None, [time_caveat(spec)]), advice])

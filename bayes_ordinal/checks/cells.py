@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayes_ordinal.checks.quarters import MOST_VALUES, quarters
+from bayes_ordinal.checks.visits import by_visit
 from bayes_ordinal.spec.levels import as_factor, is_numeric
 from bayes_ordinal.spec.spec import Spec
 
@@ -24,8 +25,10 @@ class Cells(NamedTuple):
 
 
 def _bands(spec: Spec, name: str) -> tuple[np.ndarray, list[str]]:
-    """Codes and labels: a variable's own values, or its quarters."""
+    """Codes and labels: a variable's own values, the planned visits, or its quarters."""
     column = spec.data[name]
+    if (visits := by_visit(spec, name)) is not None:
+        return visits.codes.astype(int), [f"{name} near {visit}" for visit in visits.categories]
     if name in spec.encoder.factors or not is_numeric(column) or column.nunique() <= MOST_VALUES:
         factor = as_factor(column)
         labels = [

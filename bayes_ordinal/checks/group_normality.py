@@ -1,10 +1,11 @@
-"""Whether normal patient effects are plausible."""
+"""Whether normal group effects are plausible."""
 
 import numpy as np
 
 from bayes_ordinal.checks.calls import model_call
 from bayes_ordinal.checks.scores import Scores, adjusted_p
 from bayes_ordinal.checks.verdict import LEVEL, Verdict, judged, p_text, skipped
+from bayes_ordinal.checks.visits import may_have_left
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.spec.predictor import loading
 
@@ -35,13 +36,13 @@ def group_normality(result: Result, scores: Scores) -> Verdict:
     numbers = f"z = {skew:.1f} for skewness and {tails:.1f} for kurtosis; {p_text(p)} over all"
     if p > LEVEL:
         return judged(f"Normal {group.name} effects are plausible ({numbers}).", [])
-    which = f" ({group.effects[effect]})" * (len(group.effects) > 1)
+    which = f" ({group.effects[effect]})" if len(group.effects) > 1 else ""
     advice = (
         f"Look for a missing predictor that is constant within {group.name}. Coefficients usually change little, but "
-        "the sd, each group's own effect and population-averaged probabilities lean on the normal shape."
+        f"the sd, each {group.name}'s own effect and population-averaged probabilities lean on the normal shape."
     )
-    # GEE refuses crossed groups, and one grouping is never crossed.
-    if len(spec.groupings) == 1:
+    # GEE refuses crossed groups, and one grouping is never crossed. Under dropout it would differ for another reason.
+    if len(spec.groupings) == 1 and not spec.study.absorbing and not may_have_left(spec):
         advice += f" GEE assumes no shape, so compare with it:\nbo.gee({model_call(result.model.spec)})"
     shape = _SHAPES[kinds[places[worst]], bool(z[0, worst] > 0)]
     return judged(f"The {group.name} effects{which} have {shape} ({numbers}).", [advice])

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from bayes_ordinal.checks.visits import order_needed
+from bayes_ordinal.errors import InputError
 from bayes_ordinal.results.group_effects import Known, integrate_groups
 from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.levels import as_factor
 from bayes_ordinal.spec.predictor import cuts, group_shift, loading
 from bayes_ordinal.spec.spec import Spec
 
@@ -36,9 +37,18 @@ class Step(NamedTuple):
     chances: np.ndarray  # patient x category
 
 
-def visit_codes(spec: Spec) -> np.ndarray:
-    """By row: the place of its visit in time, or 0 without one."""
-    return np.zeros(len(spec.y), int) if spec.time is None else as_factor(spec.data[spec.time]).codes.astype(int)
+def _times(spec: Spec) -> np.ndarray:
+    """By row, in the order in which the ratings were given; all the same without a time."""
+    if spec.unit is not None and (mend := order_needed(spec)) is not None:
+        raise InputError(mend)
+    schedule = spec.study.schedule
+    return np.zeros(len(spec.y)) if spec.time is None or schedule is None else schedule.times[spec.used]
+
+
+def earlier_ratings(spec: Spec) -> str:
+    """What each chance is given, in words. Without a time, a group's ratings are taken in a random order."""
+    assert spec.unit is not None
+    return f"{'other' if spec.time is None else 'the earlier'} ratings of its {spec.groupings[spec.unit].name}"
 
 
 def node_count(spec: Spec) -> int:
@@ -74,7 +84,7 @@ def steps(spec: Spec, parameters: Parameters, known: Known, rows: np.ndarray, wi
     patient = np.arange(len(rows)) if unit is None else spec.codes[unit][rows]
     sizes = np.bincount(patient)
     # Ties are shuffled, because a file may be sorted by its ratings.
-    order = np.lexsort([np.random.default_rng(0).random(len(rows)), visit_codes(spec)[rows], patient])
+    order = np.lexsort([np.random.default_rng(0).random(len(rows)), _times(spec)[rows], patient])
     starts, longest_first = np.cumsum(sizes) - sizes, np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     fixed = cuts(parameters, spec.design, group_shift(spec.design, spec.codes, known))[0]
     loads = np.empty((len(spec.y), 0)) if unit is None else loading(parameters, spec.design, unit)[0].T

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.checks.history import visit_codes
 from bayes_ordinal.checks.predictive_cells import cells_of, count_ratings, observed_counts
 from bayes_ordinal.checks.replicates import (
     generator,
@@ -16,6 +15,7 @@ from bayes_ordinal.checks.replicates import (
     rows_of_ratings,
     same_patients,
 )
+from bayes_ordinal.checks.visits import by_visit, may_have_left, time_caveat
 from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.model import Model
@@ -33,7 +33,7 @@ REPLICATORS = {"same": same_patients, "new": new_patients, "followed": given_ear
 _MEANINGS = {
     "same": "each {} keeps its own fitted effect",
     "new": "each {} gets a new effect, so the shares are population-averaged",
-    "followed": "each rating is drawn given the earlier ones of its {}, which allows for dropout",
+    "followed": "each rating is drawn given the earlier ones of its {}",
 }
 _OWN_COLUMNS = ("patients", "category", "cut", "n", "observed", "estimate", "std_error", "lower", "upper", "p")
 _MOST_COUNTS = 50_000_000
@@ -41,12 +41,7 @@ _MOST_COUNTS = 50_000_000
 
 def fair_kind(spec: Spec) -> str:
     """New patients never leave, so where visits were missed, even a correct model would differ from them."""
-    if spec.unit is None:
-        return "new"
-    patients, visits = spec.codes[spec.unit], visit_codes(spec)
-    seen = len(np.unique(patients * (visits.max() + 2) + visits))
-    complete = seen == len(np.unique(patients)) * len(np.unique(visits)) and not spec.source[spec.outcome].hasnans
-    return "new" if complete else "followed"
+    return "followed" if spec.unit is not None and may_have_left(spec) else "new"
 
 
 def _kinds(source: Model | Result, patients: Any) -> list[str]:
@@ -74,6 +69,20 @@ def _against(observed: np.ndarray, replicated: np.ndarray, quantiles: np.ndarray
     return {name: values.ravel() for name, values in columns.items()}
 
 
+def _notes(spec: Spec, kinds: list[str], by: list[str]) -> list[str]:
+    notes = []
+    if spec.unit is not None:
+        unit = spec.groupings[spec.unit].name
+        notes += [f"{kind.capitalize()}: {_MEANINGS[kind].format(unit)}." for kind in kinds]
+        if "followed" in kinds and may_have_left(spec):
+            notes.append("Only the followed replicates are sure to be fair where some left after a rating.")
+        if "new" in kinds:
+            notes += filter(None, [time_caveat(spec)])
+    if spec.time in by and by_visit(spec, spec.time) is not None:
+        notes.append(f"A rating counts for the nearest planned {spec.time}.")
+    return [*notes, "p is two-sided and for one row alone; bo.check judges all cells together."]
+
+
 def predictive_check(
     source: Model | Result,
     *,
@@ -87,7 +96,8 @@ def predictive_check(
     """The `observed` share of each category in each cell, beside its mean, sd and interval over replicated data sets.
 
     :param source: a `Fit` for a posterior check, a `WaldFit` for one at its estimates, or a `Model` for a prior check.
-    :param by: columns of the model, or Series of the same data. A number with many values is split at its quartiles.
+    :param by: columns of the model, or Series of the same data. Actual times count for the nearest planned visit, and
+        another number with many values is split at its quartiles.
     :param patients: ``"same"``, ``"new"``, ``"followed"`` (given each patient's earlier ratings), or a list. The
         default is the same and the new patients, with ``"followed"`` in place of ``"new"`` if visits were missed.
     :param cumulative: give the share at or below each cut.
@@ -127,9 +137,7 @@ def predictive_check(
     )
     what = f"{spec.outcome} {'at or below each cut' if cumulative else 'in each category'}"
     caption = f"Observed shares of {what}, and their {prob * 100:g}% intervals in {count:,} replicates from {origin}."
-    unit = None if spec.unit is None else spec.groupings[spec.unit].name
-    notes = [f"{kind.capitalize()} patients: {_MEANINGS[kind].format(unit)}." for kind in kinds if unit]
-    notes.append("p is two-sided and for one row alone; bo.check judges all cells together.")
+    notes = _notes(spec, kinds, list(cells.labels))
     notes += [f"Warning: {problem}" for problem in getattr(source, "problems", ())]
     table = Table(pd.concat(parts, ignore_index=True))
     return table.captioned([caption, setting(spec)], notes, by=list(labels.columns), scale="proportion")

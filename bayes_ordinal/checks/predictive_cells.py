@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.checks.quarters import MOST_VALUES, quarters
-from bayes_ordinal.checks.rows import MOST_VISITS
+from bayes_ordinal.checks.visits import by_visit
 from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.spec import limits
 from bayes_ordinal.spec.levels import as_factor, is_numeric
 from bayes_ordinal.spec.spec import Spec
 
@@ -34,10 +35,12 @@ def _column(spec: Spec, key: Any) -> pd.Series:
     return spec.data[key]
 
 
-def _classes(spec: Spec, column: pd.Series) -> pd.Categorical:
+def _classes(spec: Spec, key: Any, column: pd.Series) -> pd.Categorical:
     named = {*spec.references, *(name for group in spec.groupings for name in group.columns)}
-    most = MOST_VISITS if column.name == spec.study.occasion else MOST_VALUES
-    if is_numeric(column) and column.name not in named and column.nunique() > most:
+    most = limits.VISITS if column.name == spec.study.occasion else MOST_VALUES
+    if isinstance(key, str) and (visits := by_visit(spec, key)) is not None:
+        classes = visits
+    elif is_numeric(column) and column.name not in named and column.nunique() > most:
         codes, tops = quarters(column, digits=3)
         labels = [f"up to {tops[0]}", *(f"{low} to {high}" for low, high in pairwise(tops)), f"over {tops[-1]}"]
         classes = pd.Categorical.from_codes(codes, labels).remove_unused_categories()
@@ -49,8 +52,8 @@ def _classes(spec: Spec, column: pd.Series) -> pd.Categorical:
 def cells_of(spec: Spec, by: Any) -> Cells:
     """`by` is a column's name, a Series with the data's index, a list of those, or None for one cell."""
     keys = [] if by is None else by if isinstance(by, list | tuple) else [by]
-    columns = [_column(spec, key) for key in keys]
-    frame = pd.DataFrame({str(column.name or "by"): _classes(spec, column) for column in columns})
+    columns = [(key, _column(spec, key)) for key in keys]
+    frame = pd.DataFrame({str(column.name or "by"): _classes(spec, key, column) for key, column in columns})
     if frame.shape[1] < len(keys):
         raise InputError("by= names a column twice. Give each once, and each Series its own name.")
     place = frame.groupby(list(frame), observed=True).ngroup().to_numpy() if keys else np.zeros(len(spec.y), int)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.checks.calls import first_valid, quoted, with_term
+from bayes_ordinal.checks.calls import Mend, as_written, first_valid, with_term
 from bayes_ordinal.checks.scores import Scores, adjusted_p, inverse
 from bayes_ordinal.checks.verdict import LEVEL, Verdict, judged, p_text, skipped
 from bayes_ordinal.results.result import Result
@@ -62,11 +62,6 @@ def why_untested(spec: Spec) -> str:
     return "Two levels have only one cut." if len(spec.levels) < 3 else "No term has one coefficient for all cuts."
 
 
-def _as_written(spec: Spec, term: str) -> str:
-    """formulaic drops the backticks of a plain column when it prints a term."""
-    return ":".join(quoted(part) if part in spec.encoder.predictors else part for part in term.split(":"))
-
-
 def proportional_odds(result: Result, scores: Scores) -> Verdict:
     spec = result.model.spec
     if not (p := p_by_term(scores)):
@@ -86,6 +81,6 @@ def proportional_odds(result: Result, scores: Scores) -> Verdict:
         + " to ".join(f"{row.estimate:.2f} at {row.cut}" for row in ends.itertuples())
         + f", where the model has {effects.common.iloc[0]:.2f}."
     )
-    written = " + ".join(_as_written(spec, term) for term in failed)
-    mend = [("Fit a coefficient for each cut", with_term(spec, "nominal", written))]
+    written = " + ".join(as_written(spec, term) for term in failed)
+    mend = [Mend("Fit a coefficient for each cut", with_term(spec, "nominal", written))]
     return judged(finding, [first_valid(result, mend, "Report the effect by category, or fit it with nominal=.")])

@@ -21,6 +21,7 @@ from bayes_ordinal.checks.scores import scores_of
 from bayes_ordinal.checks.separation import separation
 from bayes_ordinal.checks.sparse_cells import sparse_cells
 from bayes_ordinal.checks.verdict import Verdict, skipped
+from bayes_ordinal.checks.visits import order_needed
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.model import Model
 from bayes_ordinal.results.delta import DeltaResult
@@ -46,7 +47,7 @@ class Checks:
 
     >>> checks = bo.check(bo.Model("rating ~ temp + (1 | judge)", bo.datasets.load("wine")))
     >>> checks.ok, checks.table.loc["few_groups", "finding"]
-    (False, 'There are 9 judge groups.')
+    (False, 'There are 9 judges.')
     """
 
     subject: str
@@ -60,9 +61,8 @@ class Checks:
     def _lines_around(self) -> tuple[str, str]:
         counts = self.table["status"].value_counts()
         tally = ", ".join(f"{counts[status]} {status}" for status in ("warn", "ok", "skipped") if status in counts)
-        closing = _ORDER * bool(
-            self.table["status"][[function.__name__ for function in _OF_SCORES]].eq("warn").sum() > 1
-        )
+        warned = self.table["status"][[function.__name__ for function in _OF_SCORES]].eq("warn").sum()
+        closing = _ORDER if warned > 1 else ""
         return (
             f"Checks of {self.subject}: {tally}",
             f"{closing}The manual explains each check (docs/checks.md).",
@@ -100,8 +100,11 @@ def _of_result(result: Fit | DeltaResult) -> dict[str, Verdict]:
     found = {"sampling": sampling(result) if isinstance(result, Fit) else convergence(result)}
     if isinstance(result, DeltaResult) and not result.converged:
         return dict.fromkeys(_NAMES, skipped("The search did not converge.")) | found
-    scores = scores_of(result)
-    found |= {function.__name__: function(result, scores) for function in _OF_SCORES}
+    if not isinstance(result, GeeFit) and result.spec.groupings and (mend := order_needed(result.spec)):
+        found |= {function.__name__: skipped("It needs the order of the visits.", mend) for function in _OF_SCORES}
+    else:
+        scores = scores_of(result)
+        found |= {function.__name__: function(result, scores) for function in _OF_SCORES}
     found["prior_sensitivity"] = prior_sensitivity(result)
     if isinstance(result, GeeFit):
         found |= dict.fromkeys(("group_slopes", "group_normality"), skipped("GEE assumes nothing of group effects."))

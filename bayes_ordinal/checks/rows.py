@@ -1,18 +1,19 @@
-"""Rows left out, a patient rated twice at one visit, and ids that seem reused between arms."""
+"""Rows left out, a subject rated twice on one occasion, and ids that seem reused between arms."""
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayes_ordinal.checks.calls import formula_with, model_call
+from bayes_ordinal.checks.calls import formula_with, group_terms, model_call
 from bayes_ordinal.checks.verdict import Verdict, judged
-from bayes_ordinal.spec.formula import parse
-from bayes_ordinal.spec.partitions import varies_within
+from bayes_ordinal.checks.visits import is_followed_in_time
+from bayes_ordinal.spec import limits
+from bayes_ordinal.spec.partitions import codes_of, varies_within
 from bayes_ordinal.spec.spec import Spec
 from bayes_ordinal.spec.statement import rows_used
+from bayes_ordinal.spec.study.study import Subjects
 
-MOST_VISITS = 30
-# Without time=, a design may repeat its conditions on purpose. Then it repeats more than this share of them.
+# A design that repeats its conditions on purpose repeats more than this share of them.
 _BY_DESIGN = 0.2
 _SAME_PERSON = 0.01
 
@@ -29,58 +30,83 @@ def _one_person(frame: pd.DataFrame, y: np.ndarray, arm: str) -> bool:
 
 
 def _repeats(frame: pd.DataFrame, columns: list[str]) -> np.ndarray:
-    """By row: whether an earlier one has the same patient, who is the index, and the same values."""
+    """By row: whether an earlier one has the same subject, who is the index, and the same values."""
     keys = pd.DataFrame(np.column_stack([frame.index, frame[columns]]))
     return keys.duplicated().to_numpy() & (frame[columns] >= 0).all(axis=1).to_numpy()
 
 
-def _design_faults(spec: Spec, unit: int) -> tuple[list[str], list[str]]:
-    group, patients = spec.groupings[unit], spec.codes[unit]
-    others = [name for other in spec.groupings for name in other.columns]
-    names = dict.fromkeys([*spec.encoder.predictors, *others, *([spec.time] if spec.time else [])])
-    varying = {name: pd.factorize(spec.data[name])[0] for name in names if varies_within(spec.data[name], patients)}
-    frame = pd.DataFrame(varying, index=patients)
-    few = sorted((name for name in frame if frame[name].max() < MOST_VISITS), key=lambda name: frame[name].max())
-    candidates = [name for name in few if name not in others]
-    visit = spec.time if spec.time in varying else candidates[-1] if candidates and spec.time is None else None
-    if visit is None or not (repeats := _repeats(frame, [visit])).any():
-        return [], []
-
-    for arm in (name for name in few if name != visit):
-        if _repeats(frame, [visit, arm]).sum() <= _BY_DESIGN * repeats.sum():
-            if _one_person(frame, spec.y, arm):
-                return [], []
-            ids = int((frame[arm].groupby(level=0).nunique() > 1).sum())
-            bars = [
-                bar._replace(columns=(arm, *bar.columns)) if set(bar.columns) == set(group.columns) else bar
-                for bar in parse(spec.formula).bars
-            ]
-            finding = (
-                f"{ids:,} {group.name} ids seem reused: each has the same {visit} under more than one {arm}, and "
-                "its ratings there do not clearly go together."
-            )
-            call = model_call(spec, formula=formula_with(spec, bars=bars))
-            return [finding], [f"If these are different people, keep them apart:\n{call}"]
-    crossed = [name for name in frame if name in others]
-    repeats = _repeats(frame, [visit, *crossed])
-    if not repeats.any() or (spec.time is None and (len(few) > 1 + len(crossed) or repeats.mean() > _BY_DESIGN)):
-        return [], []
+def _reused_ids(spec: Spec, subjects: Subjects, frame: pd.DataFrame, arm: str) -> Verdict:
+    ids = int((frame[arm].groupby(level=0).nunique() > 1).sum())
     finding = (
-        f"A {group.name} is rated twice or more at one {visit}: duplicate rows {repeats.sum():,}, "
-        f"{group.name} ids affected {len(set(patients[repeats])):,}."
+        f"{ids:,} {subjects.name} ids seem reused: each has the same {spec.study.occasion} under more than one {arm}, "
+        "and its ratings there do not clearly go together."
     )
-    listed = f"data[data.duplicated({list(dict.fromkeys([*group.columns, visit, *crossed]))!r}, keep=False)]"
-    return [finding], [f"Unless they are true repeats, keep one of each. This lists them:\n{listed}"]
+    if subjects.grouping is None:
+        return judged(finding, ["If these are not the same, give each an id of its own."])
+    bars = [
+        bar._replace(columns=(arm, *bar.columns)) if set(bar.columns) == set(subjects.columns) else bar
+        for bar in group_terms(spec)
+    ]
+    call = model_call(spec, formula=formula_with(spec, bars=bars))
+    return judged(finding, [f"If these are not the same, keep them apart:\n{call}"])
+
+
+def _is_by_design(spec: Spec, frame: pd.DataFrame, keys: list[str], repeats: np.ndarray) -> bool:
+    """Many repeats are planned, unless they copy the ratings too, or come in pairs at visits that the user named."""
+    if repeats.mean() <= _BY_DESIGN:
+        return False
+    copied = _repeats(frame.assign(**{spec.outcome: spec.y}), [*keys, spec.outcome])
+    return copied.sum() < repeats.sum() and (spec.options["time"] is None or repeats.mean() > 0.5)
+
+
+def _design_faults(spec: Spec, subjects: Subjects) -> Verdict | None:
+    """None if nothing tells a subject's ratings apart, or if the design repeats them."""
+    who, occasion = subjects.codes[spec.used], spec.study.occasion
+    others = [name for other in spec.groupings for name in other.columns]
+    names = dict.fromkeys([*filter(None, [occasion]), *others, *spec.encoder.predictors])
+    frame = pd.DataFrame({n: codes_of(spec.data[n]) for n in names if varies_within(spec.data[n], who)}, index=who)
+    if not (keys := [name for name in frame if name == occasion or name in others]):
+        return None
+    few = sorted((name for name in frame if frame[name].max() < limits.VISITS), key=lambda name: frame[name].max())
+    if occasion in keys and (repeats := _repeats(frame, [occasion])).any():
+        arms = (name for name in few if name != occasion)
+        arm = next((n for n in arms if _repeats(frame, [occasion, n]).sum() <= _BY_DESIGN * repeats.sum()), None)
+        if arm is not None and not _one_person(frame, spec.y, arm):
+            return _reused_ids(spec, subjects, frame, arm)
+    if (repeats := _repeats(frame, keys)).mean() > _BY_DESIGN or (repeats.any() and occasion not in keys):
+        keys = list(dict.fromkeys([*keys, *few]))
+        repeats = _repeats(frame, keys)
+    where = " and ".join(keys)
+    if not repeats.any():
+        return judged(f"No {subjects.name} has two ratings for one {where}, and no id seems reused.", [])
+    if _is_by_design(spec, frame, keys, repeats):
+        return None
+    finding = (
+        f"A {subjects.name} has two or more ratings for one {where}: duplicate rows {repeats.sum():,}, "
+        f"{subjects.name} ids affected {len(set(who[repeats])):,}."
+    )
+    listed = f"data[data.duplicated({list(dict.fromkeys([*subjects.columns, *keys]))!r}, keep=False)]"
+    return judged(finding, [f"Unless they are true repeats, keep one of each. This lists them:\n{listed}"])
+
+
+def _has_gaps(spec: Spec) -> bool:
+    """A blank rating is a missed visit where `dropout` can judge it, and a weight of 0 loses nothing."""
+    lost = np.ones(len(spec.source), bool)
+    lost[spec.used] = False
+    for name in filter(None, (spec.options["weights"], spec.options["group_weights"])):
+        lost &= (spec.source[name] != 0).to_numpy(bool, na_value=True)
+    if is_followed_in_time(spec):
+        lost &= spec.source[spec.outcome].notna().to_numpy()
+    return bool(lost.any())
 
 
 def rows(spec: Spec) -> Verdict:
-    findings, advice = [f"Rows: {rows_used(spec)}."], []
-    # A blank rating is a missed visit where `dropout` can judge it, and a weight of 0 loses nothing.
-    visits = [f"missing {spec.outcome}"] * (spec.time is not None and spec.unit is not None)
-    if any(reason.startswith("missing ") and reason not in visits for reason in spec.left_out):
+    findings, advice, subjects = [f"Rows: {rows_used(spec)}."], [], spec.study.subjects
+    if _has_gaps(spec):
         advice.append(
             "Leaving rows out biases the fit if the gaps depend on the rating. Fill them in from the source if you can."
         )
-    found, mends = ([], []) if spec.unit is None else _design_faults(spec, spec.unit)
-    clean = ["No visit is rated twice and no id seems reused."] * bool(visits)
-    return judged(" ".join(findings + (found or clean)), advice + mends)
+    if subjects is not None and not subjects.are_clusters and (design := _design_faults(spec, subjects)):
+        findings.append(design.finding)
+        advice += filter(None, [design.advice])
+    return judged(" ".join(findings), advice)

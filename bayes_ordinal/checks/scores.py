@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_ordinal.checks.cells import Cells, predictor_cells
-from bayes_ordinal.checks.directions import Directions, Increments, directions_of, increments
+from bayes_ordinal.checks.directions import Directions, Increments, directions_of, increments, with_other_slopes
 from bayes_ordinal.checks.replicates import thinned
 from bayes_ordinal.core.threads import serial_blas
 from bayes_ordinal.engines.gee_clusters import clusters_of
@@ -112,7 +112,8 @@ def _sum_up(
     cells, fitted, size = predictor_cells(spec), directions.kinds == "fitted", len(spec.levels)
     totals: list = [0] * 5
     with serial_blas():
-        for part in _batches(increments(spec, parameters, known, rows, directions), size):
+        parts = _batches(increments(spec, parameters, known, rows, directions), size)
+        for part in with_other_slopes(spec, parts, directions.other_slopes):
             counts, members = part.chances * times[part.rows, None], cells.members[part.rows].T
             left, weighted = residuals(part), part.values * counts[..., None]
             flat = part.values.reshape(counts.size, -1)

@@ -7,7 +7,7 @@ LEVEL = 0.05
 
 
 class Verdict(NamedTuple):
-    """A finding holds counts and shares, never a patient's id: it goes into reports."""
+    """A finding holds counts and shares, never a subject's id: it goes into reports."""
 
     status: Literal["ok", "warn", "skipped"]
     finding: str

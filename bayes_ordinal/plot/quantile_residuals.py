@@ -1,4 +1,4 @@
-"""Randomised quantile residuals (Dunn and Smyth), each given that patient's earlier ratings."""
+"""Randomised quantile residuals (Dunn and Smyth), each given that group's earlier ratings."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy import special
 
-from bayes_ordinal.checks.history import chances_given_earlier
+from bayes_ordinal.checks.history import chances_given_earlier, earlier_ratings
 from bayes_ordinal.checks.predictive_cells import cells_of
 from bayes_ordinal.checks.replicates import generator, rows_of_ratings, thinned
 from bayes_ordinal.plot import style
@@ -54,7 +54,7 @@ def _by_class(axes: Axes, values: np.ndarray, place: np.ndarray, labels: list, r
 def residuals(result: Result, *, by: Any = None, seed: int = 0) -> style.Figure:
     """Randomised quantile residuals against the normal, the fitted rating, and the predictors.
 
-    Each is given that patient's earlier ratings, so under a correct model they are independent and standard normal,
+    Each is given that group's earlier ratings, so under a correct model they are independent and standard normal,
     with dropout too. `by` gives one panel of cells in place of the predictors' own, as in `bo.predictive_check`.
 
     >>> result = bo.wald(bo.Model("pain ~ treatment + visit + (1 | patient)", bo.datasets.load("pain")))
@@ -86,7 +86,7 @@ def residuals(result: Result, *, by: Any = None, seed: int = 0) -> style.Figure:
         _by_class(axes, values, cells.place[rows], labels, rng)
         axes.set_xlabel(style.text(", ".join(cells.labels.columns), 36))
     style.legend(figure, handles, ["standard normal", "95% of normal samples", "residual", "mean, with 95% interval"])
-    given = "" if spec.unit is None else f", each given the earlier ratings of its {spec.groupings[spec.unit].name}"
+    given = "" if spec.unit is None else f", each given {earlier_ratings(spec)}"
     meaning = "Under a correct model they are standard normal everywhere. Above 0, ratings were higher than predicted."
     style.title(figure, f"Randomised quantile residuals of {spec.outcome}{given}", meaning)
     return figure

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from bayes_ordinal.checks.history import earlier_ratings
 from bayes_ordinal.checks.replicates import generator, given_earlier
 from bayes_ordinal.plot import style
 from bayes_ordinal.results.guards import require_result
@@ -29,7 +30,7 @@ def _collection(data: xr.Dataset, axes: Axes) -> Any:
 def reliability(result: Result, *, prob: float = 0.95, seed: int = 0) -> style.Figure:
     """Calibration at each cut: how often a rating is at or below it, against the probability that the fit gave.
 
-    Each probability is given that patient's earlier ratings. The curve is ArviZ's isotonic regression.
+    Each probability is given that group's earlier ratings. The curve is ArviZ's isotonic regression.
 
     >>> result = bo.wald(bo.Model("pain ~ treatment + visit + (1 | patient)", bo.datasets.load("pain")))
     >>> [axes.get_title() for axes in bo.plot.reliability(result).axes]
@@ -58,7 +59,7 @@ def reliability(result: Result, *, prob: float = 0.95, seed: int = 0) -> style.F
     figure.supxlabel("predicted probability", fontsize=10)
     figure.supylabel("observed share", fontsize=10)
     style.legend(figure, [grid[0].lines[-1], grid[0].collections[0]], ["observed", f"{prob * 100:g}% of replicates"])
-    given = "" if spec.unit is None else f", given the earlier ratings of each {spec.groupings[spec.unit].name}"
+    given = "" if spec.unit is None else f", given {earlier_ratings(spec)}"
     sample = f" A random {len(rows):,} of {len(spec.y):,} ratings are shown." * (len(rows) < len(spec.y))
     meaning = f"A calibrated model's line stays mostly within the band.{sample}"
     style.title(figure, f"Calibration of the probabilities of {spec.outcome}{given}", meaning)
