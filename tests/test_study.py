@@ -194,3 +194,12 @@ def test_real_trials(shared):
     ]:
         study = bo.Model(formula, read(name)).spec.study
         assert study.is_followed and not study.absorbing and not study.lagged
+
+
+def test_a_saved_fit_keeps_its_study(tmp_path):
+    dates = pd.to_datetime(["2026-01-05", "2026-02-02", "2026-03-02", "2026-03-30"])
+    options = {"subject": "patient", "time": "date", "schedule": dates[[0, 3]], "absorbing": []}
+    model = bo.Model("y ~ treatment + (1 | patient)", DATA.assign(date=dates[DATA.week]), **options)
+    model.fit(seed=1, progress=False).save(tmp_path / "fit.nc")
+    loaded = bo.load(tmp_path / "fit.nc").model
+    assert repr(loaded) == repr(model) and loaded.schedule == (dates[0], dates[3])
