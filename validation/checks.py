@@ -103,18 +103,18 @@ def design_statuses(design: Design, trials: int, fault: Fault | None = None) -> 
     return pd.DataFrame(found)
 
 
-def print_designs(trials: int, faulty: int) -> None:
+def print_designs(names: list[str], trials: int, faulty: int) -> None:
     """A Markdown table of the share of trials that warn, and then how often a planted slope is found."""
-    for place, design in enumerate(DESIGNS.values()):
-        statuses = design_statuses(design, trials)
+    for place, name in enumerate(names):
+        statuses = design_statuses(DESIGNS[name], trials)
         if not place:
-            print("| design |", " | ".join(f"`{name}`" for name in statuses), "|")
+            print("| design |", " | ".join(f"`{check}`" for check in statuses), "|")
             print("|---" * (1 + statuses.shape[1]) + "|")
         shares = [
             "-" if (found == "skipped").all() else f"{(found == 'warn').mean():.1%}" for _, found in statuses.items()
         ]
-        print(f"| {design.name} |", " | ".join(shares), "|", flush=True)
-    for name, predictor, group, sd in SLOPES:
+        print(f"| {name} |", " | ".join(shares), "|", flush=True)
+    for name, predictor, group, sd in (planted for planted in SLOPES if planted[0] in names):
         found = design_statuses(DESIGNS[name], faulty, varying_effect(predictor, group, sd))["group_slopes"]
         print(f"{name}, {predictor} by {group} with an sd of {sd:g}: {(found == 'warn').mean():.0%}", flush=True)
 
@@ -125,11 +125,11 @@ def main() -> None:
     parser.add_argument("--correct", type=int, default=300, help="trials of each correct model")
     parser.add_argument("--faulty", type=int, default=50, help="trials of each fault")
     parser.add_argument("--draws", type=int, default=1000, help="for each of four chains")
-    parser.add_argument("--designs", action="store_true", help="each shape of study, by Wald")
+    parser.add_argument("--designs", nargs="*", choices=list(DESIGNS), help="these shapes of study, or all; by Wald")
     options = parser.parse_args()
     warnings.simplefilter("ignore", bo.FitWarning)
-    if options.designs:
-        print_designs(options.correct, options.faulty)
+    if options.designs is not None:
+        print_designs(options.designs or list(DESIGNS), options.correct, options.faulty)
         return
     print(f"{'share of trials that warn':<28}", *CHECKS)
     for scenarios, trials, label in ((CORRECT, options.correct, "correct"), (FAULTY, options.faulty, "fault")):
