@@ -96,14 +96,11 @@ def group_slopes(result: Result, scores: Scores) -> Verdict:
         name = f"{slopes[at].name} by {spec.groupings[slopes[at].grouping].name}"
         return f"{name} (z = {z[0, at]:.1f}, one-sided {p_text(p[at])})"
 
-    tried = "the one slope that could be added" if len(slopes) == 1 else f"{len(slopes)} slopes that could be added"
+    allowance = f", allowing for all {len(slopes)} slopes that were tried" if len(slopes) > 1 else ""
     if not (failed := [at for at in order if p[at] <= LEVEL]):
-        return judged(
-            f"No effect clearly varies between groups. Of {tried}, the clearest is {described(order[0])}.", []
-        )
-    finding = f"Effects vary between groups more than the model expects: {'; '.join(map(described, failed[:4]))}."
-    if len(slopes) > 1:
-        finding += f" Each p allows for all {tried}."
+        return judged(f"No effect clearly varies between groups{allowance}. The nearest is {described(order[0])}.", [])
+    listed = "; ".join(map(described, failed[:4]))
+    finding = f"Effects vary between groups more than the model expects{allowance}: {listed}."
     needed = _apart(spec, [slopes[at] for at in failed])
     mends = (_with_slopes(spec, chosen) for chosen in (needed, *([slopes[at]] for at in failed)))
     otherwise = "Intervals for such an effect are too narrow. Give it a slope, in place of one that matters less."

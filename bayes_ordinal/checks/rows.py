@@ -68,7 +68,7 @@ def _design_faults(spec: Spec, subjects: Subjects) -> Verdict | None:
     if not (keys := [name for name in frame if name == occasion or name in others]):
         return None
     few = sorted((name for name in frame if frame[name].max() < limits.VISITS), key=lambda name: frame[name].max())
-    if occasion in keys and (repeats := _repeats(frame, [occasion])).any():
+    if occasion is not None and occasion in keys and (repeats := _repeats(frame, [occasion])).any():
         arms = (name for name in few if name != occasion)
         arm = next((n for n in arms if _repeats(frame, [occasion, n]).sum() <= _BY_DESIGN * repeats.sum()), None)
         if arm is not None and not _one_person(frame, spec.y, arm):
