@@ -113,6 +113,8 @@ def tidy(
     remarks, whose = [*remarks, *remarks_on(result.spec, cells)], target_words(result, target)
     blanks = [BLANK] if np.isnan(numbers["estimate"]).any() else []
     errors = uncertainty(result, prob, ratios=facts["scale"] in ("odds_ratio", "ratio"))
+    if isinstance(result, DeltaResult) and result.few_groups_note is not None:
+        legend = [*legend, result.few_groups_note]
     return Table(keys | numbers).captioned(
         [f"{quantity}, {whose}.", f"Reference population: {population}."],
         [*remarks, *blanks, " ".join([f"{errors}.", *legend]), setting(result.spec), *warnings_of(result)],
