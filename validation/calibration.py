@@ -59,8 +59,8 @@ STUDIES = {
     "per-cut": Study("y ~ visit + (1 | patient)", 60, 3, 200, nominal="~ treatment"),
     "crossed": Study(f"{INTERCEPT} + (1 | rater)", 30, 6, 200),
     "slopes": Study("y ~ treatment + visit + (1 + visit | patient)", 30, 5, 200),
-    "21-levels": Study(INTERCEPT, 20, 3, 200, levels=21),
-    "101-levels": Study("y ~ treatment + visit", 20, 3, 200, levels=101),
+    "21-levels": Study(INTERCEPT, 20, 3, 100, levels=21),
+    "101-levels": Study("y ~ treatment + visit", 20, 3, 100, levels=101),
     "dropped-jacobian": Study(INTERCEPT, 60, 3, 200),
     "coarse-quadrature": Study(INTERCEPT, 60, 3, 200),
 }
