@@ -99,6 +99,19 @@ def test_a_pain_scale_agrees_with_maximum_likelihood():
     assert chances.sum() == pytest.approx(1)
 
 
+@pytest.mark.filterwarnings("ignore:The data do not bound")
+def test_symmetric_thresholds_on_a_long_scale():
+    model = bo.Model("y ~ arm", simulated_trial(21, np.random.default_rng(2)), levels=range(21), thresholds="symmetric")
+    gaps = np.diff(model.fit(seed=1, progress=False).parameters.thresholds)
+    assert (gaps > 0).all()
+    np.testing.assert_allclose(gaps, gaps[:, ::-1], atol=1e-8)
+
+
+def test_a_prior_that_leaves_the_ratings_no_probability_is_refused():
+    with pytest.raises(bo.InputError, match="no probability under the priors"):
+        bo.Model("y ~ treatment", trial(), priors={"beta": "normal(1e30, 1)"}).fit(seed=1, progress=False)
+
+
 @pytest.mark.parametrize("engine", [lambda m: m.fit(seed=1, progress=False), lambda m: bo.wald(m, prior=True)])
 def test_sorted_draws_keep_their_meaning_and_get_the_blame(engine):
     data = simulated_trial(101, np.random.default_rng(1))

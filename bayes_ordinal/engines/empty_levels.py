@@ -76,7 +76,9 @@ def all_thresholds(spec: Spec, rng: np.random.Generator, merged: np.ndarray) -> 
     block, concentration = spec.scaling.blocks[0], spec.scaling.concentration
     if concentration.min() == 1:
         return merged
-    edges = np.append(_run_starts(spec), len(concentration))
+    edges = np.append(_run_starts(spec), len(spec.levels))
+    if len(edges) > len(spec.levels):
+        return apart(merged)
     standard = np.tile(np.append(-np.inf, np.full(len(concentration), np.inf)), (len(merged), 1))
     standard[:, edges[1:-1]] = (merged - block.location[0]) / block.scale[0]
     for start, end in pairwise(edges):

@@ -14,7 +14,7 @@ from bayes_ordinal.engines.density import FEW_GROUPS, POSTERIOR, Density, integr
 from bayes_ordinal.engines.empty_levels import all_thresholds, gap_warp, merge_empty_runs
 from bayes_ordinal.engines.funnel import find_funnel
 from bayes_ordinal.engines.interpolation import interpolated
-from bayes_ordinal.engines.mode import Frame, departure_from_normal, find_mode, inverse_root
+from bayes_ordinal.engines.mode import Frame, departure_from_normal, evaluate, find_mode, inverse_root, probe_points
 from bayes_ordinal.engines.problem import parameters_at
 from bayes_ordinal.engines.sampler import Run, Settings, Trace, run_nuts
 from bayes_ordinal.engines.shaping import posterior_mode
@@ -27,6 +27,7 @@ from bayes_ordinal.engines.spikes import (
     without_bridge,
 )
 from bayes_ordinal.engines.whitened import Whitened
+from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.results.fit import MOST_STORED, SET_ASIDE, Fit, Sampling
 from bayes_ordinal.results.group_effects import draw_group_effects
 from bayes_ordinal.spec.spec import Spec
@@ -67,6 +68,15 @@ def prepare(spec: Spec) -> tuple[Density, Frame]:
             density, frame = with_spikes(spec, *_refined(*holding(rough, frame, places), places), places)
             return with_enough_nodes(density, frame), frame
     return _refined(*_rough_mode(spec), np.empty(0, int))
+
+
+def _refuse_impossible_priors(density: Density, frame: Frame) -> None:
+    """A prior can put a parameter so far out that thresholds round together, and no chain could start."""
+    given = [f"{item.name} ~ {item.prior}" for item in density.spec.priors if item.by_user]
+    if given and not np.isfinite(evaluate(density, frame.at(probe_points(frame)), density.spec)[0]).any():
+        raise InputError(
+            f"The ratings have no probability under the priors {listing(given, 4)}. Check their locations and scales."
+        )
 
 
 def _schedule(density: Density, frame: Frame) -> tuple[tuple[int, float], ...]:
@@ -133,6 +143,7 @@ def sample_fast(model: Any, settings: Settings) -> Fit | None:
     """None if the first run's quadrature cannot be made accurate."""
     spec, fit, set_aside = model.spec, None, 0
     density, frame = prepare(merge_empty_runs(spec))
+    _refuse_impossible_priors(density, frame)
     for run in settings.runs(_schedule(density, frame)):
         if (found := _sample_verified(_candidates(density, frame, run, settings.method), run)) is None:
             break
