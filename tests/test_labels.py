@@ -225,3 +225,9 @@ def test_notes_follow_a_column_that_an_analysis_renames(tmp_path):
         "In 'arm', spellings were merged: 'Drug', 'drug' as 'Drug'.",
         "The column 'ARM' was read as 'arm'.",
     )
+
+
+def test_not_evaluable_is_no_top_rating():
+    ratings = pd.Categorical(["CR", "PR", "SD", "PD", "NE"] * 4, ["CR", "PR", "SD", "PD", "NE"], ordered=True)
+    with pytest.raises(bo.InputError, match="'NE'"):
+        bo.Model("y ~ 1", pd.DataFrame({"y": ratings}))

@@ -180,7 +180,7 @@ def test_missing_values_leave_rows_out(missing):
         (FORMULA, DATA, {"priors": {"wek": "normal(0, 1)"}}, "Did you mean 'week'"),
         (FORMULA, DATA, {"priors": {"week": "normal(0, -1)"}}, "above 0"),
         (FORMULA, DATA, {"priors": {"sd": "normal(0, 1)"}}, "half_normal"),
-        (FORMULA, DATA, {"priors": {"week": "cauchy(0, 1)"}}, "student_t"),
+        (FORMULA, DATA, {"priors": {"week": "horseshoe(1)"}}, "student_t"),
         (FORMULA, DATA, {"nominal": "y ~ week"}, "one-sided"),
         (FORMULA, "data.csv", {}, "read_table"),
         (DATA, FORMULA, {}, "comes first.*got a DataFrame"),

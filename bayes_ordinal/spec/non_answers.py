@@ -59,6 +59,8 @@ def non_answers(levels: Sequence) -> list:
         for place, found in parts.items()
         if any(_NO_ANSWER.fullmatch(part) or _UNDECIDED.fullmatch(part) for part in found)
     }
+    # Trials write NE for not evaluable. On a short scale it may be another language's "no".
+    suspects |= {place for place in parts if levels[place] == "NE" and len(levels) > 3}
     if not suspects:
         return []
     others = " ".join(part for place, found in parts.items() if place not in suspects for part in found)
