@@ -6,7 +6,7 @@ import os
 import pytest
 
 import bayes_ordinal as bo
-from bayes_ordinal.results.atomic import writable, write_whole
+from bayes_ordinal.atomic import writable, write_whole
 
 
 def test_a_held_file_is_refused_before_the_work(tmp_path, monkeypatch):

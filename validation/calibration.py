@@ -9,9 +9,10 @@ from unittest.mock import patch
 import numpy as np
 
 import bayes_ordinal as bo
-from bayes_ordinal.engines import density, fast_path
-from bayes_ordinal.simulation import calibration_trial
-from bayes_ordinal.simulation.power_trial import short_fit
+from bayes_ordinal.inference.density import density
+from bayes_ordinal.inference.nuts import fast_path
+from bayes_ordinal.simulation.calibration import trial as calibration_trial
+from bayes_ordinal.simulation.power.trial import short_fit
 
 SEED = 1
 INTERCEPT = "y ~ treatment + visit + (1 | patient)"

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import special
 
 import bayes_ordinal as bo
-from bayes_ordinal.core.threads import one_thread
+from bayes_ordinal.compute.threads import one_thread
 from validation.designs import DESIGNS, Design, Fault
 
 FORMULA = "pain ~ treatment + visit + (1 | patient)"

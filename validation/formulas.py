@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 import bayes_ordinal as bo
-from bayes_ordinal.spec.formula.codings import CONTRASTS
-from bayes_ordinal.spec.formula.functions import FUNCTIONS
+from bayes_ordinal.model.formula.codings import CONTRASTS
+from bayes_ordinal.model.formula.functions import FUNCTIONS
 
 NUMERIC = ["x", "z", "week", "`CD4+`", "`CD4-`", "base.score", "center", "class", "µg", *(f"v{n}" for n in range(12))]
 LABELLED = ["arm", "sev", "site", "smoker", "dose", "many", *(f"b{n}" for n in range(10))]

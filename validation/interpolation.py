@@ -11,13 +11,13 @@ import pandas as pd
 from scipy.special import softmax
 
 import bayes_ordinal as bo
-from bayes_ordinal.core.threads import serial_blas
-from bayes_ordinal.engines.fast_path import prepare
-from bayes_ordinal.engines.interpolation import interpolated
-from bayes_ordinal.engines.mode import evaluate
-from bayes_ordinal.engines.problem import parameters_at
-from bayes_ordinal.engines.sampler import Run, run_nuts
-from bayes_ordinal.engines.whitened import Whitened
+from bayes_ordinal.compute.threads import serial_blas
+from bayes_ordinal.inference.density.mode import evaluate
+from bayes_ordinal.inference.density.problem import parameters_at
+from bayes_ordinal.inference.nuts.fast_path import prepare
+from bayes_ordinal.inference.nuts.interpolation import interpolated
+from bayes_ordinal.inference.nuts.sampler import Run, run_nuts
+from bayes_ordinal.inference.nuts.whitened import Whitened
 
 GROUPS = ("(1 | patient)",) * 3 + ("", "(1 + visit | patient)", "(1 | patient) + (1 | rater)")
 

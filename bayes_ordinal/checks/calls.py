@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayes_ordinal.engines.density import sampled_effects
-from bayes_ordinal.engines.gee import FEW_GROUPS
+from bayes_ordinal import limits
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.model import Model
+from bayes_ordinal.inference.density.density import sampled_effects
+from bayes_ordinal.inference.gee.fit import FEW_GROUPS
+from bayes_ordinal.model.formula import Bar, parse
+from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.model.statement import quoted
+from bayes_ordinal.public_model import Model
 from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.wald_fit import WaldFit
-from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.formula import Bar, parse
-from bayes_ordinal.spec.spec import Spec
-from bayes_ordinal.spec.statement import quoted
 
 _DEFAULTS = {"link": "logit", "thresholds": "flexible"}
 

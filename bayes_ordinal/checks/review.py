@@ -7,23 +7,23 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_ordinal.checks.association import association
-from bayes_ordinal.checks.category_fit import category_fit
-from bayes_ordinal.checks.dropout import dropout
-from bayes_ordinal.checks.few_groups import few_groups
-from bayes_ordinal.checks.group_normality import group_normality
-from bayes_ordinal.checks.group_slopes import group_slopes
-from bayes_ordinal.checks.prior_sensitivity import prior_sensitivity
-from bayes_ordinal.checks.proportional_odds import proportional_odds
-from bayes_ordinal.checks.rows import rows
-from bayes_ordinal.checks.sampling import convergence, sampling
-from bayes_ordinal.checks.scores import scores_of
-from bayes_ordinal.checks.separation import separation
-from bayes_ordinal.checks.sparse_cells import sparse_cells
+from bayes_ordinal.checks.data.dropout import dropout
+from bayes_ordinal.checks.data.few_groups import few_groups
+from bayes_ordinal.checks.data.rows import rows
+from bayes_ordinal.checks.data.separation import separation
+from bayes_ordinal.checks.data.sparse_cells import sparse_cells
+from bayes_ordinal.checks.model.association import association
+from bayes_ordinal.checks.model.category_fit import category_fit
+from bayes_ordinal.checks.model.group_normality import group_normality
+from bayes_ordinal.checks.model.group_slopes import group_slopes
+from bayes_ordinal.checks.model.prior_sensitivity import prior_sensitivity
+from bayes_ordinal.checks.model.proportional_odds import proportional_odds
+from bayes_ordinal.checks.model.sampling import convergence, sampling
+from bayes_ordinal.checks.model.scores import scores_of
 from bayes_ordinal.checks.verdict import Verdict, skipped
 from bayes_ordinal.checks.visits import order_needed
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.model import Model
+from bayes_ordinal.public_model import Model
 from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.gee_fit import GeeFit

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.checks.quarters import MOST_VALUES
-from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.model.spec import Spec
 
 
 class Attendance(NamedTuple):

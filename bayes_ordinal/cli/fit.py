@@ -52,7 +52,7 @@ def report(
 ) -> None:  # fmt: skip
     """Print and write the results of a SAVED fit, from `fit --save` or Python, without sampling again."""
     from bayes_ordinal.cli.outputs import Outputs
-    from bayes_ordinal.files.saved import load
+    from bayes_ordinal.io.load import load
 
     outputs = Outputs(out, csv_folder, json_file, None, title, ids, quiet)
     outputs.check([saved])

@@ -8,16 +8,16 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bayes_ordinal.atomic import writable, write_whole
 from bayes_ordinal.cli.terminal import section, status
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.files.export import as_csv, as_json, is_exported
-from bayes_ordinal.results.atomic import writable, write_whole
+from bayes_ordinal.io.export import as_csv, as_json, is_exported
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.spec.spec import Spec
 
 if TYPE_CHECKING:
-    from bayes_ordinal.present.findings import Findings
-    from bayes_ordinal.present.questions import Contrasts
+    from bayes_ordinal.reporting.findings import Findings
+    from bayes_ordinal.reporting.questions import Contrasts
 
 _TABLE_FILE = re.compile(
     r"((contrast-\d+|probabilities)-(conditional|population|group)|summary|heterogeneity|engines|checks)\.csv"
@@ -62,14 +62,14 @@ class Outputs:
                 )
         refuse_overwriting([self.report, self.json_file, self.save, *tables], inputs)
         if self.report:
-            from bayes_ordinal.present.report import check_destination
+            from bayes_ordinal.reporting.report import check_destination
 
             check_destination(self.report)
         elif self.ids:
             raise InputError("--ids adds to the report. Name one with --out.")
 
     def check_questions(self, spec: Spec, contrasts: "Contrasts", engine: str) -> None:
-        from bayes_ordinal.present.questions import requests
+        from bayes_ordinal.reporting.questions import requests
 
         requests(spec, contrasts)
         if self.ids and (engine == "gee" or not spec.groupings):
@@ -90,7 +90,7 @@ class Outputs:
                 self._say(f"Removed {file}, a table of an earlier run")
 
     def deliver(self, result: Any, contrasts: "Contrasts") -> None:
-        from bayes_ordinal.present.findings import gather
+        from bayes_ordinal.reporting.findings import gather
 
         if self.save:
             result.save(self.save)
@@ -103,7 +103,7 @@ class Outputs:
         if self.json_file:
             write_whole(self.json_file, as_json(findings.tables()))
         if self.report:
-            from bayes_ordinal.present.report import write_report
+            from bayes_ordinal.reporting.report import write_report
 
             self._say("Drawing the report")
             write_report(findings, self.report, self.title, self.ids)

@@ -39,11 +39,11 @@ def power(
     \b
       bayes-ordinal power models/pain-power.toml --out power.png
     """
+    from bayes_ordinal.atomic import write_whole
     from bayes_ordinal.cli.outputs import refuse_overwriting
-    from bayes_ordinal.files.analysis import read_analysis
-    from bayes_ordinal.files.export import as_csv, as_json
-    from bayes_ordinal.files.planning import planned_power
-    from bayes_ordinal.results.atomic import write_whole
+    from bayes_ordinal.io.analysis.analysis import read_analysis
+    from bayes_ordinal.io.analysis.planning import planned_power
+    from bayes_ordinal.io.export import as_csv, as_json
 
     given = {"power": {key: value for key, value in options.items() if value is not None}}
     analysis = read_analysis(source.expanduser()).overridden(given | ({} if seed is None else {"seed": seed}))

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.files.analysis import Analysis, read_analysis
-from bayes_ordinal.files.keys import READ
+from bayes_ordinal.io.analysis.analysis import Analysis, read_analysis
+from bayes_ordinal.io.analysis.keys import READ
 
 
 def analysis_of(source: str, formula: str | None, options: Mapping[str, Any]) -> Analysis:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
-from bayes_ordinal.effects.cells import names_in, stated_in
-from bayes_ordinal.effects.probabilities import Cumulative
-from bayes_ordinal.effects.probabilities import probabilities as probability_table
-from bayes_ordinal.effects.targets import choose_target
-from bayes_ordinal.effects.tidy import uncertainty, warnings_of
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.estimands.population.cells import names_in, stated_in
+from bayes_ordinal.estimands.probabilities import Cumulative
+from bayes_ordinal.estimands.probabilities import probabilities as probability_table
+from bayes_ordinal.estimands.targets import choose_target
+from bayes_ordinal.estimands.tidy import uncertainty, warnings_of
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.axis import MOST_ARMS, default_columns, is_off_schedule, is_ordered, place, settings
 from bayes_ordinal.results.result import Result

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayes_ordinal.effects.history import history_notes
-from bayes_ordinal.effects.predictors import MOST_LEVELS, is_nuisance, of_interest
-from bayes_ordinal.effects.tidy import warnings_of
+from bayes_ordinal.data.levels import as_factor, is_numeric, plain
 from bayes_ordinal.errors import unknown
+from bayes_ordinal.estimands.population.history import history_notes
+from bayes_ordinal.estimands.predictors import MOST_LEVELS, is_nuisance, of_interest
+from bayes_ordinal.estimands.tidy import warnings_of
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.plot import style
 from bayes_ordinal.results.result import Result
-from bayes_ordinal.spec.levels import as_factor, is_numeric, plain
-from bayes_ordinal.spec.spec import Spec
 
 MOST_ARMS = 14
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bayes_ordinal.checks.pictured import per_cut_effects
+from bayes_ordinal.checks.model.per_cut_effects import per_cut_effects
 from bayes_ordinal.errors import unknown
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.shares import level_panels

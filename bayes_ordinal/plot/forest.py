@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ordinal.effects.side_by_side import side_by_side
 from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.estimands.side_by_side import side_by_side
 from bayes_ordinal.plot import style
 from bayes_ordinal.results.table import Table
 

@@ -6,9 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special, stats
 
-from bayes_ordinal.checks.replicates import generator, rows_of_ratings, with_own_effects
-from bayes_ordinal.effects.targets import require_group_effects
+from bayes_ordinal.checks.predictive.replicates import generator, rows_of_ratings, with_own_effects
+from bayes_ordinal.data.levels import match_levels
 from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.estimands.targets import require_group_effects
+from bayes_ordinal.model.design import Grouping
+from bayes_ordinal.model.predictor import cuts, group_shift
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.axis import binning_notes, is_ordered
 from bayes_ordinal.plot.shares import level_panels
@@ -16,10 +20,6 @@ from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.simulation.unweighted import unweighted
-from bayes_ordinal.spec.design import Grouping
-from bayes_ordinal.spec.levels import match_levels
-from bayes_ordinal.spec.predictor import cuts, group_shift
-from bayes_ordinal.spec.spec import Spec
 
 _SETS = 200
 _PATIENTS = 12

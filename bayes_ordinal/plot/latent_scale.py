@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.patches import Patch
 
-from bayes_ordinal.core.links import Link
-from bayes_ordinal.effects.curves import category_probabilities
-from bayes_ordinal.effects.targets import choose_target
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.estimands.averaging.curves import category_probabilities
+from bayes_ordinal.estimands.targets import choose_target
+from bayes_ordinal.model.links import Link
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.scenario import Arm, Scenario, scene_of
 from bayes_ordinal.results.result import Result

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ordinal.effects.targets import require_group_effects
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.estimands.targets import require_group_effects
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.scenario import Arm, Scenario, Scene, scene_of
 from bayes_ordinal.results.result import Result

@@ -9,19 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from scipy import special
 
-from bayes_ordinal.effects.cells import stated_in, values_of
-from bayes_ordinal.effects.curves import category_probabilities
-from bayes_ordinal.effects.population import reference_population
-from bayes_ordinal.effects.probabilities import probabilities
-from bayes_ordinal.effects.targets import id_columns, require_group_effects
+from bayes_ordinal.data.levels import match_levels
 from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.estimands.averaging.curves import category_probabilities
+from bayes_ordinal.estimands.population.cells import stated_in, values_of
+from bayes_ordinal.estimands.population.reference import reference_population
+from bayes_ordinal.estimands.probabilities import probabilities
+from bayes_ordinal.estimands.targets import id_columns, require_group_effects
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.axis import default_columns, free_columns, held_values, is_ordered, place, provenance, settings
 from bayes_ordinal.plot.individuals import subject_term
 from bayes_ordinal.plot.scenario import Scenario, scene_of
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
-from bayes_ordinal.spec.levels import match_levels
 
 _MOST_PATIENTS = 200
 _QUANTILES = 25

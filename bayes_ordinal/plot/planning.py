@@ -7,8 +7,9 @@ import pandas as pd
 import xarray as xr
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..errors import InputError, unknown
-from ..simulation.calibrate import Calibration
+from bayes_ordinal.errors import InputError, unknown
+from bayes_ordinal.simulation.calibration.calibrate import Calibration
+
 from . import style
 
 

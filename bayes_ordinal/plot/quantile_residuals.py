@@ -7,9 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy import special
 
-from bayes_ordinal.checks.history import chances_given_earlier, earlier_ratings
-from bayes_ordinal.checks.predictive_cells import cells_of
-from bayes_ordinal.checks.replicates import generator, rows_of_ratings, thinned
+from bayes_ordinal import limits
+from bayes_ordinal.checks.predictive.cells import cells_of
+from bayes_ordinal.checks.predictive.given_earlier import chances_given_earlier, earlier_ratings
+from bayes_ordinal.checks.predictive.replicates import generator, rows_of_ratings, thinned
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.individuals import normal_band
 from bayes_ordinal.plot.shares import arm_and_visit
@@ -17,7 +18,6 @@ from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.simulation.unweighted import unweighted
-from bayes_ordinal.spec import limits
 
 _SETS = 20
 _MOST_CLASSES = 30

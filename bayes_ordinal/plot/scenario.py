@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.core.links import Link, link_named
-from bayes_ordinal.effects.cells import stated_in, values_of, with_schedule
-from bayes_ordinal.effects.curves import category_probabilities
-from bayes_ordinal.effects.derived import refuse_derived
-from bayes_ordinal.effects.history import refuse_history
-from bayes_ordinal.effects.predictors import held_quartiles
-from bayes_ordinal.effects.targets import Target, refuse_crossing
+from bayes_ordinal.data.levels import is_numeric
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.estimands.averaging.curves import category_probabilities
+from bayes_ordinal.estimands.population.cells import stated_in, values_of, with_schedule
+from bayes_ordinal.estimands.population.derived import refuse_derived
+from bayes_ordinal.estimands.population.history import refuse_history
+from bayes_ordinal.estimands.predictors import held_quartiles
+from bayes_ordinal.estimands.targets import Target, refuse_crossing
+from bayes_ordinal.model.links import Link, link_named
+from bayes_ordinal.model.predictor import cuts, loading, location, sharpness
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.plot.axis import default_columns, free_columns, held_values, provenance, settings
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
-from bayes_ordinal.spec.levels import is_numeric
-from bayes_ordinal.spec.predictor import cuts, loading, location, sharpness
-from bayes_ordinal.spec.spec import Spec
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from bayes_ordinal.checks.predictive import predictive_check
-from bayes_ordinal.checks.predictive_cells import Cells, cells_of, observed_counts
-from bayes_ordinal.effects.tidy import warnings_of
-from bayes_ordinal.model import Model
+from bayes_ordinal import limits
+from bayes_ordinal.checks.predictive.cells import Cells, cells_of, observed_counts
+from bayes_ordinal.checks.predictive.shares import predictive_check
+from bayes_ordinal.estimands.tidy import warnings_of
+from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.model.statement import plural, setting
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.axis import binning_notes, by_planned_visit, default_columns, settings
+from bayes_ordinal.public_model import Model
 from bayes_ordinal.results.guards import spec_of
 from bayes_ordinal.results.result import Result
-from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.spec import Spec
-from bayes_ordinal.spec.statement import plural, setting
 
 _MOST_BARS = 60
 _MOST_PANELS = 16

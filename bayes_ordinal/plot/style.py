@@ -13,7 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 
-from ..errors import InputError
+from bayes_ordinal.errors import InputError
 
 INK = "#222222"
 GREY = "#999999"

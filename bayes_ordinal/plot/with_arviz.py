@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bayes_ordinal.checks.history import earlier_ratings
-from bayes_ordinal.checks.replicates import generator, given_earlier
+from bayes_ordinal.checks.predictive.given_earlier import earlier_ratings
+from bayes_ordinal.checks.predictive.replicates import generator, given_earlier
 from bayes_ordinal.plot import style
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result, tails

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.errors import InputError, listing
+from bayes_ordinal.model.layout import Parameters
+from bayes_ordinal.model.statement import empty_levels, rows_used
 from bayes_ordinal.results.reference import NORMAL, Reference
 from bayes_ordinal.results.result import SCALES, Result, Scale, Summary
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.statement import empty_levels, rows_used
 
 # In standard errors.
 STEP = 1e-4

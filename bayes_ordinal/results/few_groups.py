@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_ordinal.data.partitions import varies_within
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.reference import FEW_GROUPS, Reference
 from bayes_ordinal.results.working_model import Component, WorkingModel, location_columns
-from bayes_ordinal.spec.partitions import varies_within
-from bayes_ordinal.spec.spec import Spec
 
 # Past this many degrees of freedom, t's 97.5% point is within 0.6% of the normal's, and nothing is adjusted.
 _NORMAL_DF = 200

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal.errors import listing
+from bayes_ordinal.model.layout import Parameters, variable_name
+from bayes_ordinal.model.separation import unbounded
+from bayes_ordinal.model.statement import empty_levels, rows_used, setting
 from bayes_ordinal.results.group_effects import draw_group_effects
 from bayes_ordinal.results.result import Effects, Result, Scale, Summary, coefficient_meaning, tails
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.spec.layout import Parameters, variable_name
-from bayes_ordinal.spec.separation import unbounded
-from bayes_ordinal.spec.statement import empty_levels, rows_used, setting
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
@@ -186,7 +186,7 @@ class Fit(Result):
         ...     bo.load(f"{folder}/pain.nc").summary().equals(fit.summary())
         True
         """
-        from bayes_ordinal.results.saving import save
+        from bayes_ordinal.results.saved.write import save
 
         save(self, path)
 

@@ -7,12 +7,12 @@ from typing import ClassVar
 import numpy as np
 
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.model.layout import Parameters
+from bayes_ordinal.model.statement import group_count, setting
 from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.reference import NORMAL, Reference
 from bayes_ordinal.results.result import Effects
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.statement import group_count, setting
 
 DROPOUT = (
     "Follow-up is incomplete. GEE assumes that dropout is unrelated to earlier ratings (missing completely at random, "

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_ordinal.core.blocks import Blocks, arrange
-from bayes_ordinal.core.conditional import draw_effects
-from bayes_ordinal.core.integrate import Integrals, integrate
-from bayes_ordinal.core.threads import thread_map
-from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.predictor import bounds, group_shift, loading
-from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.compute.blocks import Blocks, arrange
+from bayes_ordinal.compute.kernels.conditional import draw_effects
+from bayes_ordinal.compute.kernels.integrate import Integrals, integrate
+from bayes_ordinal.compute.threads import thread_map
+from bayes_ordinal.model.layout import Parameters
+from bayes_ordinal.model.predictor import bounds, group_shift, loading
+from bayes_ordinal.model.spec import Spec
 
 type Known = Sequence[np.ndarray | None]  # by grouping: set x group x effect, and None for the integrated one
 

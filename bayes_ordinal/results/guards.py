@@ -3,8 +3,8 @@
 from typing import Any
 
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.result import Result
-from bayes_ordinal.spec.spec import Spec
 
 
 def _has_spec(source: Any) -> bool:

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import special
 
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.nesting import added_sds, alignments, by_content
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.results.wald_fit import WaldFit
-from bayes_ordinal.spec.spec import Spec
 
 
 def same_ratings(first: Spec, second: Spec) -> bool:

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.core.blocks import fingerprint
-from bayes_ordinal.spec.design import Design
-from bayes_ordinal.spec.partitions import varies_within
-from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal.compute.blocks import fingerprint
+from bayes_ordinal.data.partitions import varies_within
+from bayes_ordinal.model.design import Design
+from bayes_ordinal.model.spec import Spec
 
 
 def _ranks(column: pd.Series) -> np.ndarray:

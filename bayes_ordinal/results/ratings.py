@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bayes_ordinal.core.links import Link
+from bayes_ordinal.model.design import Array, Design
+from bayes_ordinal.model.layout import Parameters
+from bayes_ordinal.model.links import Link
+from bayes_ordinal.model.predictor import bounds, cuts, group_shift
 from bayes_ordinal.results.group_effects import Known
-from bayes_ordinal.spec.design import Array, Design
-from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.predictor import bounds, cuts, group_shift
 
 
 def row_loglik(

@@ -14,9 +14,9 @@ import numpy as np
 from scipy import special
 
 from bayes_ordinal.errors import InputError
+from bayes_ordinal.model.layout import Parameters
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.spec import Spec
 
 type Scale = Literal["identity", "log", "logit"]
 type Effects = tuple[np.ndarray, ...]  # by grouping: set x group x effect, on the user's scale

@@ -8,8 +8,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.core.threads import serial_blas
+from bayes_ordinal.compute.threads import serial_blas
 from bayes_ordinal.errors import listing
+from bayes_ordinal.model.layout import Parameters
+from bayes_ordinal.model.statement import group_count, setting
 from bayes_ordinal.results.delta import STEP, DeltaResult, either_way
 from bayes_ordinal.results.few_groups import Allowance, allowance_of, few_groupings
 from bayes_ordinal.results.group_effects import integrate_groups
@@ -18,8 +20,6 @@ from bayes_ordinal.results.reference import NORMAL, Reference
 from bayes_ordinal.results.result import Effects, coefficient_meaning, tails
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.results.working_model import RowTerms, working_model
-from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.statement import group_count, setting
 
 # Pairs of sets for the effects' own uncertainty. Random signs make one group's variance exact, and a sum's nearly.
 _NOISE_PAIRS = 128

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag, solve_triangular
 
-from bayes_ordinal.spec.design import Design
-from bayes_ordinal.spec.spec import Spec
-from bayes_ordinal.spec.standardise import centred_root
+from bayes_ordinal.model.design import Design
+from bayes_ordinal.model.priors.standardise import centred_root
+from bayes_ordinal.model.spec import Spec
 
 
 class RowTerms(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_ordinal import limits
+from bayes_ordinal.arguments import whole_number
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.arguments import whole_number
 
 
 def _listed(values: Any, argument: str, example: str) -> list:

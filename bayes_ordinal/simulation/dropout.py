@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from bayes_ordinal.data.levels import as_factor, match_levels, visit_order
+from bayes_ordinal.data.partitions import codes_of
+from bayes_ordinal.data.study.schedule import in_given_order
+from bayes_ordinal.data.table import select
 from bayes_ordinal.errors import InputError, listing, unknown
-from bayes_ordinal.spec.design import group_ids
-from bayes_ordinal.spec.levels import as_factor, match_levels, visit_order
-from bayes_ordinal.spec.partitions import codes_of
-from bayes_ordinal.spec.spec import Spec
-from bayes_ordinal.spec.study.schedule import in_given_order
-from bayes_ordinal.spec.table import select
+from bayes_ordinal.model.design import group_ids
+from bayes_ordinal.model.spec import Spec
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from concurrent.futures import Executor, Future, as_completed
 from functools import partial
 from typing import Any
 
-from bayes_ordinal.core.threads import cores, one_thread, serial_blas
+from bayes_ordinal import limits
+from bayes_ordinal.arguments import whole_number
+from bayes_ordinal.compute.threads import cores, one_thread, serial_blas
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.results.progress import progress_bar
-from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.arguments import whole_number
+from bayes_ordinal.progress import progress_bar
 
 MOST_TRIALS = 1_000_000
 # In seconds: the time spent finding the pace, the aim for a batch, and the work that repays starting processes.

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from bayes_ordinal.effects.curves import category_probabilities, finite
+from bayes_ordinal.data.levels import plain
 from bayes_ordinal.errors import InputError, unknown
-from bayes_ordinal.spec.levels import plain
+from bayes_ordinal.estimands.averaging.curves import category_probabilities, finite
 
 _LEAST_SHARE = 1e-9
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.core.links import Link
-from bayes_ordinal.effects.targets import id_columns, refuse_crossing
+from bayes_ordinal.arguments import settled_seed
+from bayes_ordinal.estimands.targets import id_columns, refuse_crossing
+from bayes_ordinal.model.design import Design, group_ids
+from bayes_ordinal.model.layout import Parameters
+from bayes_ordinal.model.links import Link
+from bayes_ordinal.model.predictor import group_shift
 from bayes_ordinal.results.ratings import draw_ratings
 from bayes_ordinal.simulation.dropout import Dropout, Leaving, as_dropout, leaving_of
 from bayes_ordinal.simulation.truth import Truth, complete_ids, design_frame, truth_of
-from bayes_ordinal.spec.arguments import settled_seed
-from bayes_ordinal.spec.design import Design, group_ids
-from bayes_ordinal.spec.layout import Parameters
-from bayes_ordinal.spec.predictor import group_shift
 
 
 class Simulated(NamedTuple):

@@ -8,17 +8,17 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.effects.population import columns_of
+from bayes_ordinal.data.levels import code_outcome, rows_of
+from bayes_ordinal.data.table import select
 from bayes_ordinal.errors import InputError, listing, unknown
-from bayes_ordinal.model import Model
+from bayes_ordinal.estimands.population.reference import columns_of
+from bayes_ordinal.model.formula import parse
+from bayes_ordinal.model.layout import Layout, Parameters
+from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.public_model import Model
 from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.result import Effects, Result, Scale, Summary, tails
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.spec.formula import parse
-from bayes_ordinal.spec.layout import Layout, Parameters
-from bayes_ordinal.spec.levels import code_outcome, rows_of
-from bayes_ordinal.spec.spec import Spec
-from bayes_ordinal.spec.table import select
 
 
 @dataclass(frozen=True, eq=False, repr=False)

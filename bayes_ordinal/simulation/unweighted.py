@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.spec import limits
-from bayes_ordinal.spec.spec import Spec
+from bayes_ordinal import limits
+from bayes_ordinal.model.spec import Spec
 
 
 def unweighted(spec: Spec) -> Spec:

@@ -1,0 +1,1 @@
+"""Checks of a fit: its computation, its assumptions and its priors."""

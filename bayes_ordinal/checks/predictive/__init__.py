@@ -1,0 +1,1 @@
+"""Ratings replicated from a model, against those observed."""

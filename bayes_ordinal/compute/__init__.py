@@ -1,0 +1,1 @@
+"""Arrays only: quadrature rules, the Numba kernels, and how they are compiled."""

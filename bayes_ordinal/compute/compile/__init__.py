@@ -1,0 +1,1 @@
+"""Every private call into Numba, PyTensor and nutpie."""

@@ -1,1 +1,0 @@
-"""Arrays only: links, the row likelihood, quadrature, and the Numba kernels."""

@@ -1,0 +1,1 @@
+"""Averaging a curve over the group effects and over a cell's rows."""

@@ -1,1 +1,0 @@
-"""Reading tables, analysis files and saved fits."""

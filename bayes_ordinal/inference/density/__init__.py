@@ -1,0 +1,1 @@
+"""The compiled log-density that NUTS and Wald share, its coordinates and its mode."""

@@ -1,0 +1,1 @@
+"""The PyMC models, which are the one definition of the posterior."""

@@ -1,0 +1,1 @@
+"""The same ratings in Bambi."""

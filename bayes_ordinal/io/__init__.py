@@ -1,0 +1,1 @@
+"""Files: tables, analysis files, saved fits and exports."""

@@ -1,0 +1,1 @@
+"""The priors, and the standardised scale on which the default ones sit."""

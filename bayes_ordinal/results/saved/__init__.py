@@ -1,0 +1,1 @@
+"""Saving a fit and opening it again, in every format that was ever released."""

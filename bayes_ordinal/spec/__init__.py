@@ -1,1 +1,0 @@
-"""Formula, levels, design matrices, priors and parameter layout: a DataFrame becomes a Spec."""
