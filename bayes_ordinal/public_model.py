@@ -178,8 +178,14 @@ class Model:
         from bayes_ordinal.inference.nuts.fit import sample
 
         fit = sample(
-            self, draws=draws, chains=chains, seed=seed, progress=progress, method=method, target_accept=target_accept
-        )
+            self._spec,
+            draws=draws,
+            chains=chains,
+            seed=seed,
+            progress=progress,
+            method=method,
+            target_accept=target_accept,
+        ).belonging_to(self)
         for problem in fit.problems:
             warnings.warn(problem, FitWarning, stacklevel=2)
         return fit

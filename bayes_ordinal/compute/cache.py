@@ -12,7 +12,6 @@ from pathlib import Path
 
 import platformdirs
 
-PACKAGE = Path(__file__).parents[1]
 # In seconds. Files go by their last use and not by version, or two installations would evict each other.
 _KEPT_UNUSED = 30 * 24 * 3600
 # In seconds: longer than a compilation takes, so a process that still holds its lock has probably been stopped.
@@ -30,14 +29,6 @@ _OUR_FILES = re.compile(
 def cache_folder() -> Path:
     """BAYES_ORDINAL_CACHE or the user's cache. It may be missing or read-only."""
     return Path(os.path.expanduser(os.getenv("BAYES_ORDINAL_CACHE") or platformdirs.user_cache_dir("bayes_ordinal")))
-
-
-@cache
-def source_hash(*patterns: str) -> str:
-    """A hash of the package's files that match. Numba alone would miss an edit to a function that a kernel calls."""
-    matches = [sorted(PACKAGE.glob(pattern)) for pattern in patterns]
-    assert all(matches), "a hashed file has moved"
-    return hashlib.sha256(b"".join(file.read_bytes() for files in matches for file in files)).hexdigest()
 
 
 @cache

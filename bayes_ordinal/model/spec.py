@@ -1,6 +1,6 @@
 """The validated question that every engine answers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,19 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal.compute.blocks import Blocks, collapse, fingerprint
+from bayes_ordinal.compute.arrays import make_read_only
 from bayes_ordinal.data.study.study import Study
 from bayes_ordinal.model.design import Design, Encoder, Grouping
 from bayes_ordinal.model.layout import RESERVED, Layout
 from bayes_ordinal.model.links import Link
 from bayes_ordinal.model.priors.prior import Assigned
-from bayes_ordinal.model.priors.scaling import Scaling
-from bayes_ordinal.model.priors.standardise import standardise
+from bayes_ordinal.model.priors.scaling import Block, Scaling
+from bayes_ordinal.model.priors.standardise import standardise, steps_from_median
 
 
 @dataclass(frozen=True, eq=False)
 class Spec:
-    """`source` has the model's columns for every row that the user gave. All arrays cover only the rows `used`."""
+    """`source` has the model's columns for every row that the user gave. All arrays cover only the rows `used`.
+
+    The arrays are read-only. Every variant comes from a `with_` or `without_` method, which keeps the fields in step.
+    """
 
     formula: str
     options: Mapping[str, Any]  # Model's other arguments, as plain values that survive JSON
@@ -40,6 +43,15 @@ class Spec:
     codes: tuple[np.ndarray, ...]  # by grouping
     priors: tuple[Assigned, ...]
     scaling: Scaling
+
+    def __post_init__(self) -> None:
+        for record in (self, self.encoder, self.study):
+            make_read_only(tuple(vars(record).values()))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Arrays come back from a pickle or a deep copy writeable."""
+        vars(self).update(state)
+        self.__post_init__()
 
     @cached_property
     def data(self) -> pd.DataFrame:
@@ -69,16 +81,6 @@ class Spec:
         """The place of the grouping with the most levels, which group weights repeat."""
         return unit_of(self.groupings)
 
-    @cached_property
-    def integrated(self) -> int | None:
-        """The place of the grouping whose effects the fast path integrates out."""
-        return self.unit if self.unit is not None and len(self.groupings[self.unit].effects) <= 2 else None
-
-    @property
-    def explicit(self) -> list[int]:
-        """The places of the groupings whose effects the fast path samples."""
-        return [place for place in range(len(self.groupings)) if place != self.integrated]
-
     @property
     def frequency(self) -> np.ndarray:
         """How many ratings each row stands for."""
@@ -105,23 +107,15 @@ class Spec:
             copies[self.codes[grouping]] = self.copies
         return copies
 
-    @cached_property
-    def blocks(self) -> Blocks:
-        """The rows as the kernel reads them, with equal groups collapsed. With nothing integrated, a row is a group."""
-        hashes = fingerprint([self.y, *self.design.all_columns(), *(self.codes[place] for place in self.explicit)])
-        if self.integrated is None:
-            return collapse(np.arange(len(self.y)), np.ones(len(self.y)), self.frequency, hashes)
-        return collapse(self.codes[self.integrated], self.weights, self.group_copies(self.integrated), hashes)
-
     def with_ratings(self, y: np.ndarray) -> "Spec":
         """The same design and priors with other codes for the rows used. Levels may be empty."""
         codes = self.source[self.outcome].array.codes.copy()
         codes[self.used] = y
         ratings = pd.Categorical.from_codes(codes, self.levels, ordered=True, validate=False)
-        return replace(self, y=np.asarray(y, np.int64), source=self.source.assign(**{self.outcome: ratings}))
+        return replace(self, y=np.array(y, np.int64), source=self.source.assign(**{self.outcome: ratings}))
 
     def with_rows(self, keep: np.ndarray) -> "Spec":
-        """Some of the rows used, with the same columns, groups and priors. A group may be left with no row."""
+        """Some of the rows used, or repeats, with the same columns, groups and priors. A group may be left with no row."""
         arrays = {name: getattr(self, name)[keep] for name in ("used", "y", "weights", "copies")}
         return replace(self, design=self.design.take(keep), codes=tuple(code[keep] for code in self.codes), **arrays)
 
@@ -136,6 +130,69 @@ class Spec:
         )
         source = self.source.assign(**{self.outcome: self.source[self.outcome].cat.set_categories(levels)})
         return replace(self, levels=levels, y=(np.cumsum(seen) - 1)[self.y], scaling=scaling, source=source)
+
+    def with_merged_levels(self, starts: np.ndarray) -> "Spec":
+        """Each run of levels as its first, with the sum of their concentrations. It needs flexible thresholds."""
+        thresholds, *others = self.scaling.blocks
+        cuts = len(starts) - 1
+        thresholds = thresholds._replace(
+            df=thresholds.df[:cuts], location=thresholds.location[:cuts], scale=thresholds.scale[:cuts]
+        )
+        scaling = self.scaling._replace(
+            blocks=(thresholds, *others),
+            concentration=np.add.reduceat(self.scaling.concentration, starts),
+            steps=steps_from_median(np.add.reduceat(self.counts, starts)),
+        )
+        levels = tuple(self.levels[start] for start in starts)
+        codes = np.searchsorted(starts, self.source[self.outcome].array.codes, side="right") - 1
+        source = self.source.assign(**{self.outcome: pd.Categorical.from_codes(codes, levels, ordered=True)})
+        return replace(self, levels=levels, y=codes[self.used], scaling=scaling, source=source)
+
+    def with_weights(self, weights: np.ndarray, copies: np.ndarray) -> "Spec":
+        """Other counts for the rows used, with the same priors. A row with a weight of 0 is left out."""
+        spec = replace(self, weights=np.array(weights, float), copies=np.array(copies, float))
+        return spec if weights.all() else spec.with_rows(weights > 0)
+
+    def with_unit_groups(self, codes: np.ndarray, labels: pd.Index) -> "Spec":
+        """The rows used, in other groups of the `unit`."""
+        assert self.unit is not None
+        all_codes, groupings = list(self.codes), list(self.groupings)
+        all_codes[self.unit] = np.array(codes)
+        groupings[self.unit] = replace(groupings[self.unit], labels=labels)
+        return replace(self, codes=tuple(all_codes), encoder=replace(self.encoder, groupings=tuple(groupings)))
+
+    def without_group_terms(self) -> "Spec":
+        """The marginal model of the same study. A row's weight takes in the copies of its group."""
+        blocks = tuple(b for b in self.scaling.blocks if not b.name.startswith(("standard_sd", "standard_cor")))
+        return replace(
+            self,
+            encoder=replace(self.encoder, groupings=()),
+            design=self.design._replace(z=()),
+            codes=(),
+            weights=self.frequency,
+            copies=np.ones(len(self.y)),
+            priors=tuple(prior for prior in self.priors if prior.kind not in ("sd", "cor")),
+            scaling=self.scaling._replace(blocks=blocks, spreads=()),
+        )
+
+    def with_standardised_priors(self, blocks: tuple[Block, ...]) -> "Spec":
+        """Other priors for the engines. `priors` still records those that were stated."""
+        return replace(self, scaling=self.scaling._replace(blocks=blocks))
+
+    def with_encoding_of(self, other: "Spec") -> "Spec":
+        """These rows and groups under the centring, knots and priors that `other` fitted to the same formula."""
+        if other is self:
+            return self
+        encoder = replace(other.encoder, groupings=self.groupings)
+        design = encoder.design(self.data)
+        return replace(self, encoder=encoder, design=design, priors=other.priors, scaling=other.scaling)
+
+    def without_lagged_ratings(self) -> "Spec":
+        """With no predictor taken for an earlier rating."""
+        return replace(self, study=replace(self.study, lagged=()))
+
+    def with_notes(self, notes: Iterable) -> "Spec":
+        return replace(self, notes=tuple(notes))
 
 
 def unit_of(groupings: tuple[Grouping, ...]) -> int | None:

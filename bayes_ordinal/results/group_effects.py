@@ -11,7 +11,7 @@ from bayes_ordinal.compute.kernels.integrate import Integrals, integrate
 from bayes_ordinal.compute.threads import thread_map
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.predictor import bounds, group_shift, loading
-from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.results.plan import Plan
 
 type Known = Sequence[np.ndarray | None]  # by grouping: set x group x effect, and None for the integrated one
 
@@ -31,8 +31,9 @@ def leaving_out(known: Known, grouping: int | None) -> list:
 class Slots:
     """A Spec's rows in the kernel's order, ready to be run on several sets of parameters at once."""
 
-    def __init__(self, spec: Spec, blocks: Blocks) -> None:
-        self.spec, self.blocks, rows = spec, blocks, blocks.rows
+    def __init__(self, plan: Plan, blocks: Blocks) -> None:
+        self.plan, self.blocks = plan, blocks
+        spec, rows = plan.spec, blocks.rows
         self.design, self.y, self.codes = spec.design.take(rows), spec.y[rows], [code[rows] for code in spec.codes]
         self.design = self.design._replace(x=np.asfortranarray(self.design.x))
         self.sets = max(1, _SLOTS // len(rows))
@@ -41,29 +42,29 @@ class Slots:
         self, parameters: Parameters, known: Known, sets: slice
     ) -> tuple[str, np.ndarray, np.ndarray, np.ndarray, Blocks]:
         """The link, bounds, loading and blocks, with each set's blocks after those of the last."""
-        spec, blocks, chosen = self.spec, self.blocks, parameters.take(sets)
+        plan, blocks, chosen = self.plan, self.blocks, parameters.take(sets)
         shift = group_shift(self.design, self.codes, of_sets(known, sets))
         lower, upper = bounds(chosen, self.design, self.y, shift)
         count, slots = lower.shape
         loads = np.empty((0, count * slots))
-        if spec.integrated is not None:
-            loads = loading(chosen, self.design, spec.integrated).swapaxes(0, 1).reshape(-1, count * slots)
+        if plan.integrated is not None:
+            loads = loading(chosen, self.design, plan.integrated).swapaxes(0, 1).reshape(-1, count * slots)
         starts = np.append(np.add.outer(np.arange(count) * slots, blocks.starts[:-1]), count * slots)
         tiled = replace(
             blocks, weights=np.tile(blocks.weights, count), starts=starts, copies=np.tile(blocks.copies, count)
         )
-        return spec.link.name, lower.ravel(), upper.ravel(), np.ascontiguousarray(loads), tiled
+        return plan.spec.link.name, lower.ravel(), upper.ravel(), np.ascontiguousarray(loads), tiled
 
 
-def draw_group_effects(spec: Spec, parameters: Parameters, known: Known, seed: int, draws: np.ndarray) -> np.ndarray:
+def draw_group_effects(plan: Plan, parameters: Parameters, known: Known, seed: int, draws: np.ndarray) -> np.ndarray:
     """u by draw, group and effect, for the places `draws` among the parameters.
 
     Each run of draws has its own stream from the seed, so a draw's effects are the same however they are asked for.
     """
-    place = spec.integrated
+    spec, place = plan.spec, plan.integrated
     assert place is not None
     groups, effects = len(spec.groupings[place].labels), len(spec.groupings[place].effects)
-    slots = Slots(spec, arrange(spec.codes[place], spec.weights, np.ones(groups)))
+    slots = Slots(plan, arrange(spec.codes[place], spec.weights, np.ones(groups)))
     lanes, out = slots.blocks.lanes, np.empty((len(draws), groups, effects))
     runs, within = np.divmod(draws, slots.sets)
     order = np.argsort(runs, kind="stable")
@@ -86,18 +87,18 @@ def draw_group_effects(spec: Spec, parameters: Parameters, known: Known, seed: i
 
 
 def integrate_groups(
-    spec: Spec, parameters: Parameters, known: Known, nodes: int
+    plan: Plan, parameters: Parameters, known: Known, nodes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """By set and group: the log-likelihood of one copy, the mode of its standardised effects v, and R there.
 
     RR' approximates the conditional covariance of v. With nothing integrated, each row is a group.
     """
-    slots = Slots(spec, spec.blocks)
-    lanes, effects = spec.blocks.lanes, 0 if spec.integrated is None else parameters.roots[spec.integrated].shape[-1]
+    slots = Slots(plan, plan.blocks)
+    lanes, effects = plan.blocks.lanes, plan.integrated_effects
 
     def run(start: int) -> list[np.ndarray]:
         found: Integrals = integrate(*slots.arguments(parameters, known, slice(start, start + slots.sets)), nodes)
-        shape = (len(found.loglik) // len(spec.blocks.copies), len(spec.blocks.copies))
+        shape = (len(found.loglik) // len(plan.blocks.copies), len(plan.blocks.copies))
         return [part.reshape(*shape, *part.shape[1:])[:, lanes] for part in found[:3]]
 
     parts = thread_map(run, range(0, len(parameters.thresholds), slots.sets))

@@ -1,6 +1,5 @@
 """What cross-validation leaves out at a time, and how the rows of two fits correspond."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,12 @@ import pandas as pd
 from bayes_ordinal import limits
 from bayes_ordinal.compute.blocks import fingerprint
 from bayes_ordinal.errors import InputError, listing, unknown
+from bayes_ordinal.inference.plan import choose_plan
 from bayes_ordinal.model.design import group_ids
 from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.model.weighted_groups import split_groups
 from bayes_ordinal.results.likelihood_ratio import same_ratings
+from bayes_ordinal.results.plan import Plan
 
 
 class Folds(NamedTuple):
@@ -59,7 +61,7 @@ def column_folds(spec: Spec, name: str, ids: pd.Categorical) -> Folds:
         repeats[unit] = spec.copies
         limits.at_most(int(repeats.sum()), limits.ROWS, "groups to leave out", "Use bo.wald(model).aic.")
         return Folds(name, ids.categories, unit, spec.weights, np.ones(len(unit)), repeats)
-    if spec.integrated is None and spec.copies.max() > 1:
+    if choose_plan(spec).integrated is None and spec.copies.max() > 1:
         raise InputError(
             f"With group_weights= and more than two effects for each group, {name!r} cannot be left out. "
             "Repeat the groups in the data instead, each under its own id."
@@ -67,15 +69,16 @@ def column_folds(spec: Spec, name: str, ids: pd.Categorical) -> Folds:
     return Folds(name, ids.categories, unit, spec.weights, spec.copies, np.ones(len(ids.categories), int))
 
 
-def distinct_units(spec: Spec, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
+def distinct_units(plan: Plan, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
     """One of each kind of unit, and each unit's place among those. Units of a kind have the same prediction."""
+    spec = plan.spec
     columns = [spec.y, folds.weights, folds.copies, *spec.design.all_columns()]
-    columns += [spec.codes[place] for place in spec.explicit]
-    if spec.integrated is not None:
-        groups = spec.codes[spec.integrated]
+    columns += [spec.codes[place] for place in plan.explicit]
+    if plan.integrated is not None:
+        groups = spec.codes[plan.integrated]
         # Equal groups are interchangeable only if no unit takes rows from two of them.
         alone = same_partition(folds.unit, folds.unit * (groups.max() + 1) + groups)
-        columns.append(spec.blocks.lanes[groups] if alone else groups)
+        columns.append(plan.blocks.lanes[groups] if alone else groups)
     kinds = np.zeros(len(folds.labels), np.uint64)
     np.add.at(kinds, folds.unit, fingerprint(columns))
     places = pd.factorize(kinds)[0]
@@ -85,20 +88,14 @@ def distinct_units(spec: Spec, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
 def without(spec: Spec, folds: Folds, unit: int) -> Spec:
     """The model of all other ratings, with the same priors and columns."""
     out = folds.unit == unit
-    weights, copies, rows = spec.weights - folds.weights * out, spec.copies, np.arange(len(out))
-    if spec.unit is not None and (split := out & (copies > folds.copies)).any():
-        # One copy of a weighted group loses the ratings and keeps the label. The others go on under a new one.
-        place, codes, groupings = spec.unit, list(spec.codes), list(spec.groupings)
-        own, count = codes[place] == codes[place][split][0], len(groupings[place].labels)
-        rows = np.append(rows, rows[own])
-        weights, copies = np.append(weights, spec.weights[own]), np.append(np.where(own, 1, copies), copies[own] - 1)
-        codes = [
-            np.append(code, np.full(own.sum(), count) if i == place else code[own]) for i, code in enumerate(codes)
-        ]
-        groupings[place] = replace(groupings[place], labels=pd.RangeIndex(count + 1))
-        encoder = replace(spec.encoder, groupings=tuple(groupings))
-        spec = replace(spec.with_rows(rows), codes=tuple(codes), encoder=encoder)
-    return replace(spec, weights=weights, copies=copies).with_rows(weights > 0)
+    lost = folds.weights * out
+    if spec.unit is not None and (shared := out & (spec.copies > folds.copies)).any():
+        # One copy of a weighted group loses the ratings and keeps its place. The others go on as a new group.
+        parts = np.ones(len(spec.groupings[spec.unit].labels), int)
+        parts[spec.codes[spec.unit][shared][0]] = 2
+        spec = split_groups(spec, parts).spec
+        lost = np.pad(lost, (0, len(spec.y) - len(lost)))
+    return spec.with_weights(spec.weights - lost, spec.copies)
 
 
 def matching_rows(first: Spec, second: Spec, names: tuple) -> np.ndarray:

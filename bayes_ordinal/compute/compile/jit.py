@@ -20,10 +20,11 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-from bayes_ordinal.compute.cache import Entry, source_hash
+from bayes_ordinal.compute.cache import Entry
+from bayes_ordinal.compute.sources import source_hash
 
 # Read at import: after an upgrade under a running notebook, the old code must not be stored under the new key.
-_CORE = source_hash("compute/blocks.py", "compute/compile/*.py", "compute/kernels/*.py")
+_CORE = source_hash("compute/compile/*.py", "compute/kernels/*.py")
 _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 # Without Numba's runtime a kernel cannot allocate, and pays for no reference counts.
 _KERNEL = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}

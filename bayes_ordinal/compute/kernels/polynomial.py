@@ -1,6 +1,6 @@
 """A function of several coordinates whose gradient is a polynomial, within a region.
 
-A few leading coordinates may have high powers. A point's foot has the same leading coordinates, and 0 for the rest.
+A few leading coordinates may have high powers. A point's projection keeps those, and has 0 for the rest.
 """
 
 from typing import NamedTuple
@@ -26,8 +26,8 @@ class Polynomial(NamedTuple):
     parents: np.ndarray
     factors: np.ndarray
     slopes: np.ndarray  # term x coordinate: the gradient's coefficients
-    shares: np.ndarray  # by term: its mean on the way from a point's foot to the point, over its value there
-    levels: np.ndarray  # by term: the coefficients of the value at the foot
+    shares: np.ndarray  # by term: its mean from a point's projection to the point, over its value there
+    levels: np.ndarray  # by term: the coefficients of the value at the projection
 
 
 @register_jitable
@@ -51,7 +51,7 @@ def _fill_terms(parents: np.ndarray, factors: np.ndarray, x: np.ndarray, out: np
 
 @register_jitable(fastmath={"reassoc", "contract"})
 def value_at(polynomial: Polynomial, leading: int, x: np.ndarray, gradient: np.ndarray) -> float:
-    """Fills the gradient. The value is that at the foot of x, plus the gradient's integral from there."""
+    """Fills the gradient. The value is that at the projection of x, plus the gradient's integral from there."""
     terms, value = np.empty(len(polynomial.shares)), 0.0
     _fill_terms(polynomial.parents, polynomial.factors, x, terms)
     for term in range(len(terms)):
@@ -87,6 +87,6 @@ def fit_polynomial(
     _fill_terms(parents, factors, points.T.copy(), rows)
     slopes = _least_squares(rows, gradients)
     integrals = (rows.T @ (slopes.T * shares).T * points)[:, leading:].sum(axis=1)
-    at_foot = shares == 1
-    levels[at_foot] = _least_squares(rows[at_foot], values - integrals)
+    leading_only = shares == 1
+    levels[leading_only] = _least_squares(rows[leading_only], values - integrals)
     return Polynomial(parents, factors, slopes, shares, levels)

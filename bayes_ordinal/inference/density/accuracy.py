@@ -18,17 +18,17 @@ def error_at(sampled: Whitened, x: np.ndarray) -> float:
     """The sd over the points of the gap between what is sampled and quadrature with twice the nodes."""
     density = sampled.density
     finer = Whitened(density.with_nodes(2 * density.nodes), sampled.frame)
-    return float(np.std(np.subtract(*(evaluate(each, x, density.spec)[0] for each in (sampled, finer)))))
+    return float(np.std(np.subtract(*(evaluate(each, x, density.plan)[0] for each in (sampled, finer)))))
 
 
 def with_enough_nodes(density: Density, mode: Frame) -> Density:
     """The fewest nodes that meet the aim at points spread a little wider than the normal approximation."""
-    if density.spec.integrated is None:
+    if density.plan.integrated is None:
         return density
     probes, ladder = mode.at(1.3 * probe_points(mode)), density.ladder
-    found = [evaluate(density.with_nodes(nodes), probes, density.spec) for nodes in ladder[:2]]
+    found = [evaluate(density.with_nodes(nodes), probes, density.plan) for nodes in ladder[:2]]
     for nodes, finer in zip(ladder, ladder[2:], strict=False):
-        found.append(evaluate(density.with_nodes(finer), probes, density.spec))
+        found.append(evaluate(density.with_nodes(finer), probes, density.plan))
         values, gradients = found[-3]
         # Errors change sign along the ladder, so agreement with one finer rule could be luck.
         error = max(np.std(values - better) for better, _ in found[-2:])
@@ -40,10 +40,10 @@ def with_enough_nodes(density: Density, mode: Frame) -> Density:
 
 def with_exact_nodes(density: Density, position: np.ndarray, root: np.ndarray) -> Density:
     """At least the present nodes, and enough that more change neither the log-likelihood nor the mode visibly."""
-    if density.spec.integrated is None:
+    if density.plan.integrated is None:
         return density
     # The total's error grows with the number of groups, while its effect on the estimates does not.
-    most = 2e-4 * max(1, density.spec.blocks.copies.sum() / 2000)
+    most = 2e-4 * max(1, density.plan.blocks.copies.sum() / 2000)
     value, gradient = density(position)
     for nodes in (nodes for nodes in density.ladder if nodes > density.nodes):
         finer = density.with_nodes(nodes)

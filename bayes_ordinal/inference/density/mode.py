@@ -8,10 +8,11 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
 from bayes_ordinal.compute.threads import thread_map
-from bayes_ordinal.inference.density.density import block_places, sampled_effects, sd_places
+from bayes_ordinal.inference.density.density import block_places, sd_places
 from bayes_ordinal.inference.density.warps import GapWarp, from_log_gaps
 from bayes_ordinal.inference.nuts.empty_levels import ratings_by_gap, rough_thresholds
 from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.results.plan import Plan
 
 type LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -31,10 +32,10 @@ class Frame(NamedTuple):
 
 
 def evaluate(
-    density: LogDensity, positions: Sequence[np.ndarray] | np.ndarray, spec: Spec
+    density: LogDensity, positions: Sequence[np.ndarray] | np.ndarray, plan: Plan
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values and gradients at several positions."""
-    threaded = len(spec.blocks.rows) > _THREADED_SLOTS
+    threaded = len(plan.blocks.rows) > _THREADED_SLOTS
     values, gradients = zip(
         *(thread_map(density, list(positions)) if threaded else map(density, positions)), strict=True
     )
@@ -54,8 +55,9 @@ def linear_columns(spec: Spec) -> np.ndarray:
     return np.column_stack([-np.ones(len(x)), x])
 
 
-def first_guess(spec: Spec, gap_warp: GapWarp | None = None) -> Frame:
+def first_guess(plan: Plan, gap_warp: GapWarp | None = None) -> Frame:
     """Thresholds from the levels' shares, no effects and modest sds, with the curvature of a linear model."""
+    spec = plan.spec
     scaling, places, frequency = spec.scaling, block_places(spec), spec.frequency
     anchors = rough_thresholds(spec)
     if scaling.structure is not None:
@@ -75,11 +77,11 @@ def first_guess(spec: Spec, gap_warp: GapWarp | None = None) -> Frame:
         unrated = 1 + np.flatnonzero((gap_warp.shape < 1) & (ratings_by_gap(spec) == 0))
         centre[unrated], curvature[unrated, unrated] = 0, 0.5
     x = linear_columns(spec)
-    linear = np.ix_(*[[0, *places["standard_beta"]]] * 2)
-    curvature[linear] = information * (x.T * frequency) @ x / frequency.sum()
+    linear = [0, *places["standard_beta"]]
+    curvature[np.ix_(linear, linear)] = information * (x.T * frequency) @ x / frequency.sum()
     units = np.sqrt(np.diag(curvature))
     root = inverse_root(curvature / np.outer(units, units), 1e-14) / units[:, None]
-    effects = sampled_effects(spec)
+    effects = plan.explicit_effects
     return Frame(np.append(centre, np.zeros(effects)), block_diag(root, np.eye(effects) / 3) if effects else root)
 
 
@@ -104,19 +106,19 @@ def climb(density: LogDensity, frame: Frame, tolerance: float) -> np.ndarray:
     return frame.centre + frame.root @ found.x
 
 
-def curvature_in(density: LogDensity, frame: Frame, spec: Spec) -> np.ndarray:
+def curvature_in(density: LogDensity, frame: Frame, plan: Plan) -> np.ndarray:
     """Minus the Hessian in the frame's coordinates, by central differences of the gradient."""
     steps = _STEP * frame.root.T
-    above, below = np.split(evaluate(density, frame.centre + np.vstack([steps, -steps]), spec)[1], 2)
+    above, below = np.split(evaluate(density, frame.centre + np.vstack([steps, -steps]), plan)[1], 2)
     curvature = np.nan_to_num((below - above) @ frame.root / (2 * _STEP), posinf=0, neginf=0)
     return (curvature + curvature.T) / 2
 
 
-def find_mode(density: LogDensity, frame: Frame, spec: Spec) -> Frame:
+def find_mode(density: LogDensity, frame: Frame, plan: Plan) -> Frame:
     """Climb and whiten, and again while the new frame shows that the top is still some way off."""
     for _ in range(4):
         frame = Frame(climb(density, frame, 0.01), frame.root)
-        frame = Frame(frame.centre, frame.root @ inverse_root(curvature_in(density, frame, spec), 1e-4))
+        frame = Frame(frame.centre, frame.root @ inverse_root(curvature_in(density, frame, plan), 1e-4))
         if np.abs(frame.root.T @ density(frame.centre)[1]).max() < 0.1:
             break
     return frame
@@ -127,8 +129,8 @@ def probe_points(mode: Frame) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((12, len(mode.centre)))
 
 
-def departure_from_normal(density: LogDensity, mode: Frame, spec: Spec) -> float:
+def departure_from_normal(density: LogDensity, mode: Frame, plan: Plan) -> float:
     """How far the gradient is from the normal approximation's, relative to its size."""
     points = probe_points(mode)
-    gradients = evaluate(density, mode.at(points), spec)[1] @ mode.root
+    gradients = evaluate(density, mode.at(points), plan)[1] @ mode.root
     return float(np.linalg.norm(gradients + points) / np.linalg.norm(points))

@@ -8,23 +8,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_ordinal.inference.density.warps import GapWarp, SdWarp, Spikes, log_bridge, log_gaps, open_spikes, signed_sd
+from bayes_ordinal.inference.density.warps import (
+    GapWarp,
+    SdWarp,
+    Spikes,
+    log_bridge,
+    log_gaps,
+    signed_sd,
+    undo_spike_coordinates,
+)
 from bayes_ordinal.model.design import Array, Design
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.priors.scaling import Scaling, to_user
 
 
-class Shaping(NamedTuple):
+class EffectCoordinates(NamedTuple):
     """Coordinates for one sampled effect of a grouping, in which its posterior has no funnel.
 
-    If the likelihood of the effects w = sd * v were normal, with `precision` and `pull` along `axes`, the
-    coordinates would be standard normal at every sd. With both 0 they are v, the non-centred effects.
+    If the likelihood of the effects w = sd * v were normal, with `precision` and a `score` at 0 along `axes`,
+    the coordinates would be standard normal at every sd. With both 0 they are v, the non-centred effects.
     """
 
     axes: Array  # group x axis, orthonormal
     precision: Array
-    pull: Array
-    carry: Array  # free parameter x group: how the others follow w, as thresholds follow its mean
+    score: Array
+    response: Array  # free parameter x group: how the others follow w, as thresholds follow its mean
     place: Array  # of its sd in the position
 
 
@@ -54,23 +62,15 @@ class Problem(NamedTuple):
     rule: Array  # a column for each node
     guess: Array  # lane x effect: where the search for each group's mode starts. It never changes while sampling
     kernel: Array  # its address
-    emphasis: Array  # the factors on the log prior and on the log Jacobian: 1 or 0
-    shapings: tuple[tuple[Shaping, ...], ...]  # by grouping and effect; empty for the integrated grouping
+    powers: Array  # of the prior and of the Jacobian: 1 or 0
+    coordinates: tuple[tuple[EffectCoordinates, ...], ...]  # by grouping and effect; empty for the integrated grouping
     funnel: Funnel | None  # None unless the integrated groups are few
     integrated: int | None
     gap_warp: GapWarp | None = None
     spikes: Spikes | None = None
 
 
-def map_arrays(function: Callable[[np.ndarray], Any], record: Any) -> Any:
-    """A record of nested tuples, with each array replaced."""
-    if isinstance(record, tuple):
-        parts = [map_arrays(function, part) for part in record]
-        return type(record)(*parts) if hasattr(record, "_fields") else tuple(parts)
-    return function(record) if isinstance(record, np.ndarray) else record
-
-
-def fold(free: Array, xp: Any = np) -> Array:
+def sd_at(free: Array, xp: Any = np) -> Array:
     """An sd is |sinh| of its coordinate. That has no boundary at 0 for a sampler to crawl to, and is a log far out."""
     return xp.abs(xp.sinh(free))
 
@@ -79,7 +79,8 @@ def constrain(free: Array, scaling: Scaling, xp: Any = np) -> tuple[dict[str, Ar
     """The values of the prior's blocks, and the log Jacobian of the map."""
     values, log_jacobian, start = {}, 0.0, 0
     for block in scaling.blocks:
-        part = free[..., start : (start := start + block.scale.shape[0])]
+        stop = start + block.scale.shape[0]
+        part, start = free[..., start:stop], stop
         if block.name == "centred_thresholds":
             # With the prior's gap^(concentration - 1), so that the density left to maximise is bounded.
             log_jacobian += (scaling.concentration[1:-1] * part[..., 1:]).sum(axis=-1)
@@ -89,7 +90,7 @@ def constrain(free: Array, scaling: Scaling, xp: Any = np) -> tuple[dict[str, Ar
             log_jacobian += xp.log(part * (1 - part)).sum(axis=-1)
         elif block.name.startswith("standard_sd"):
             log_jacobian += xp.log(xp.cosh(part)).sum(axis=-1)
-            part = fold(part, xp)
+            part = sd_at(part, xp)
         values[block.name] = part
     return values, log_jacobian
 
@@ -105,21 +106,22 @@ def _through_funnel(free: Array, funnel: Funnel, xp: Any) -> tuple[Array, Array]
     return free + moved, xp.log(stretch).sum(axis=-1) + xp.log(slope).sum(axis=-1)
 
 
-def unshape(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[Array], Array]:
+def undo_group_coordinates(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[Array], Array]:
     """`split` without the gaps' and the spikes' coordinates."""
     start = sum(block.scale.shape[0] for block in problem.scaling.blocks)
     free, effects, log_jacobian = position[..., :start], [], 0.0
     if problem.funnel is not None:
         free, log_jacobian = _through_funnel(free, problem.funnel, xp)
-    for shapings in problem.shapings:
+    for by_effect in problem.coordinates:
         columns = []
-        for shaping in shapings:
-            part = position[..., start : (start := start + shaping.pull.shape[0])]
-            sd = fold(position[..., shaping.place[0], None], xp)
-            shrinkage = 1 / (1 + shaping.precision * sd**2)
-            columns.append((shaping.pull * sd * shrinkage + part * xp.sqrt(shrinkage)) @ shaping.axes.T)
+        for effect in by_effect:
+            stop = start + effect.score.shape[0]
+            part, start = position[..., start:stop], stop
+            sd = sd_at(position[..., effect.place[0], None], xp)
+            shrinkage = 1 / (1 + effect.precision * sd**2)
+            columns.append((effect.score * sd * shrinkage + part * xp.sqrt(shrinkage)) @ effect.axes.T)
             log_jacobian += xp.log(shrinkage).sum(axis=-1) / 2
-            free = free + (columns[-1] * sd) @ shaping.carry.T
+            free = free + (columns[-1] * sd) @ effect.response.T
         effects.append(xp.stack(columns, axis=-1) if columns else None)
     return free, effects, log_jacobian
 
@@ -127,10 +129,10 @@ def unshape(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, lis
 def split(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[Array], Array]:
     """The free parameters, each sampled grouping's v (group x effect; else None), and the log Jacobian of both."""
     if problem.spikes is None:
-        free, effects, log_jacobian = unshape(position, problem, xp)
+        free, effects, log_jacobian = undo_group_coordinates(position, problem, xp)
     else:
-        plain, of_spikes = open_spikes(position, problem.spikes, xp)
-        free, effects, log_jacobian = unshape(plain, problem, xp)
+        plain, of_spikes = undo_spike_coordinates(position, problem.spikes, xp)
+        free, effects, log_jacobian = undo_group_coordinates(plain, problem, xp)
         log_jacobian += of_spikes + log_bridge(position, problem.spikes, xp)
     if problem.gap_warp is not None:
         end = 1 + problem.gap_warp.shape.shape[0]

@@ -61,7 +61,7 @@ class Spikes(NamedTuple):
     heights: Array  # of the bridge at the knots
 
 
-def opened(x: Array, width: Array, error: Array, xp: Any = np) -> tuple[Array, Array]:
+def spike_distance(x: Array, width: Array, error: Array, xp: Any = np) -> tuple[Array, Array]:
     """The distance from the prior's centre, and its log slope: the prior's width there, and the error far from it."""
     inner = width / error * xp.sinh(x)
     return error * xp.arcsinh(inner), xp.log(width * xp.cosh(x)) - xp.log1p(inner**2) / 2
@@ -75,8 +75,8 @@ def log_bridge(position: Array, spikes: Spikes, xp: Any = np) -> Array:
     return (spikes.heights * xp.exp(-(distances**2) / 2)).sum(axis=(-2, -1)) / (2 * np.pi) ** 0.5
 
 
-def open_spikes(position: Array, spikes: Spikes, xp: Any = np) -> tuple[Array, Array]:
+def undo_spike_coordinates(position: Array, spikes: Spikes, xp: Any = np) -> tuple[Array, Array]:
     x = position @ spikes.select
-    distance, log_slope = opened(x, spikes.width, spikes.error, xp)
+    distance, log_slope = spike_distance(x, spikes.width, spikes.error, xp)
     followed = xp.where(spikes.signed > 0, distance, xp.abs(distance)) @ spikes.follow.T
     return position + (spikes.location + distance - x) @ spikes.select.T + followed, log_slope.sum(axis=-1)

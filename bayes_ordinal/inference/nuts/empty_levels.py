@@ -4,15 +4,12 @@ The likelihood reads no threshold inside a run of them. So the run is sampled as
 sum of theirs, and is divided afterwards as the prior says.
 """
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from bayes_ordinal.inference.density.warps import GapWarp
 from bayes_ordinal.model.priors.induced_dirichlet import apart, draw_between
-from bayes_ordinal.model.priors.scaling import Block
-from bayes_ordinal.model.priors.standardise import steps_from_median
 from bayes_ordinal.model.spec import Spec
 
 # From this Gamma shape up, the log of a gap is easy to sample as it is.
@@ -57,18 +54,8 @@ def _run_starts(spec: Spec) -> np.ndarray:
 
 
 def merge_empty_runs(spec: Spec) -> Spec:
-    """For the density alone: `source` keeps all the levels."""
-    starts, scaling = _run_starts(spec), spec.scaling
-    if len(starts) == len(spec.levels):
-        return spec
-    name, family, *numbers = scaling.blocks[0]
-    scaling = scaling._replace(
-        blocks=(Block(name, family, *(values[: len(starts) - 1] for values in numbers)), *scaling.blocks[1:]),
-        concentration=np.add.reduceat(scaling.concentration, starts),
-        steps=steps_from_median(spec.counts[starts]),
-    )
-    levels = tuple(spec.levels[start] for start in starts)
-    return replace(spec, levels=levels, y=np.searchsorted(starts, spec.y), scaling=scaling)
+    starts = _run_starts(spec)
+    return spec if len(starts) == len(spec.levels) else spec.with_merged_levels(starts)
 
 
 def all_thresholds(spec: Spec, rng: np.random.Generator, merged: np.ndarray) -> np.ndarray:

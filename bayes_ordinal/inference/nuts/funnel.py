@@ -6,23 +6,23 @@ from scipy.optimize import brentq
 
 from bayes_ordinal.inference.density.density import block_places, has_funnel
 from bayes_ordinal.inference.density.mode import Frame, linear_columns, row_information
-from bayes_ordinal.inference.density.problem import Funnel, fold
+from bayes_ordinal.inference.density.problem import Funnel, sd_at
 from bayes_ordinal.inference.density.warps import SdWarp, signed_sd
 from bayes_ordinal.model.priors.scaling import sd_block
-from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.results.plan import Plan
 
 
 def _coordinate(sd: float, warp: SdWarp) -> float:
     return brentq(lambda x: signed_sd(x, warp)[0] - sd, 0, warp.reach[0] + 50)
 
 
-def find_funnel(spec: Spec, mode: Frame, held: np.ndarray) -> tuple[Funnel, Frame] | None:
+def find_funnel(plan: Plan, mode: Frame, held: np.ndarray) -> tuple[Funnel, Frame] | None:
     """The funnel, and a frame near the mode in its coordinates. The places in `held` keep their plain coordinates.
 
     The spreads are read off a linear mixed model with the same design. Any error there costs speed, never accuracy.
     """
-    unit = spec.integrated
-    if unit is None or not has_funnel(spec):
+    spec, unit = plan.spec, plan.integrated
+    if unit is None or not has_funnel(plan):
         return None
     places = block_places(spec)
     linear, place = np.append(0, places["standard_beta"]), places[sd_block(unit, 0)][0]
@@ -44,7 +44,7 @@ def find_funnel(spec: Spec, mode: Frame, held: np.ndarray) -> tuple[Funnel, Fram
     axes, widest = axes[:, shares < 0.5], 1 / shares[shares < 0.5]
     middle = 1 / np.einsum("ik,ij,jk->k", axes, precision(0.5), axes)
     ceiling = (middle - 1) / (widest - middle) / 0.5**2
-    rise, sd, size = ceiling * widest, fold(mode.centre[place]), len(mode.centre)
+    rise, sd, size = ceiling * widest, sd_at(mode.centre[place]), len(mode.centre)
     out, back = np.zeros((2, size, len(widest)))
     out[linear], back[linear] = axes, precision(0) @ axes
     unit_at_mode = np.sqrt((1 + ceiling * sd**2) / (1 + rise * sd**2))

@@ -58,7 +58,7 @@ def _ends(density: Whitened, axis: int) -> np.ndarray:
     ends = []
     for side in (-1, 1):
         points = np.outer(side * places, np.eye(len(density.frame.centre))[axis])
-        heights = np.nan_to_num(evaluate(density, points, density.density.spec)[0], nan=-1e300, neginf=-1e300)
+        heights = np.nan_to_num(evaluate(density, points, density.density.plan)[0], nan=-1e300, neginf=-1e300)
         deviates = np.sqrt(2 * np.clip(heights[0] - np.minimum.accumulate(heights), 0, 1e4))
         ends.append(side * np.interp(_REACH, deviates, places))
     return np.array(ends)
@@ -73,7 +73,7 @@ def _scatter(region: Region, size: int, count: int, rng: np.random.Generator) ->
 
 def interpolated(density: Density, frame: Frame, gradients: int) -> Whitened | None:
     """For a run that takes so many gradients. None if no polynomial that is worth its cost is accurate enough."""
-    spec, size, sds = density.spec, len(frame.centre), sd_places(density.spec)
+    plan, size, sds = density.plan, len(frame.centre), sd_places(density.spec)
     most = _most_terms(density, size, gradients)
     # Counting first spares listing millions of terms.
     ladder = [rung for rung in _LADDER if comb(size + rung.degree - 1, size) < most]
@@ -89,7 +89,7 @@ def interpolated(density: Density, frame: Frame, gradients: int) -> Whitened | N
 
     def measured(count: int) -> tuple[np.ndarray, ...]:
         points = _scatter(region, size, count, rng)
-        values, slopes = evaluate(finer, points, spec)
+        values, slopes = evaluate(finer, points, plan)
         return points, values + offset, slopes
 
     (trials, truth, _), known = measured(_TRIALS), measured(1)

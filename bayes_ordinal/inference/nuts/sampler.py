@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_ordinal.compute.compile.nutpie_calls import sample_raw
 from bayes_ordinal.compute.threads import cores, serial_blas
 from bayes_ordinal.progress import progress_bar
 
@@ -47,22 +48,13 @@ class Trace(NamedTuple):
 
 
 def run_nuts(compiled: Any, run: Run) -> Trace:
-    import nutpie
-
     total, started = run.chains * (run.tune + run.draws), time.perf_counter()
     with serial_blas(), progress_bar("Sampling", total, run.progress) as show:
-        sampler = nutpie.sample(
-            compiled, draws=run.draws, tune=run.tune, chains=run.chains, cores=min(run.chains, cores()),
+        draws, statistics = sample_raw(
+            compiled, show if run.progress else None,
+            draws=run.draws, tune=run.tune, chains=run.chains, cores=min(run.chains, cores()),
             seed=int(np.random.SeedSequence(run.seed).generate_state(1)[0]), target_accept=run.target_accept,
-            blocking=False, return_raw_trace=True, progress_bar=False,
-            progress_callback=(lambda chains: show(sum(c.finished_draws for c in chains))) if run.progress else None,
         )  # fmt: skip
-        try:
-            draws, statistics = sampler.wait().get_arrow_trace()
-        except BaseException:
-            # Left to itself, nutpie would return a trace padded with NaN.
-            sampler.cancel()
-            raise
         show(total)
 
     def gather(batches: list, name: str) -> np.ndarray:

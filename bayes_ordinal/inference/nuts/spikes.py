@@ -5,7 +5,6 @@ them is bridged: its marginal log-density is raised to its concave hull. The dra
 take the bridge out exactly. Any error in the marginal costs speed, never accuracy.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +14,11 @@ from scipy.optimize import isotonic_regression
 
 from bayes_ordinal.inference.density.density import Density, sd_places
 from bayes_ordinal.inference.density.mode import Frame, climb, find_mode, first_guess, row_information
-from bayes_ordinal.inference.density.problem import unshape
-from bayes_ordinal.inference.density.warps import Spikes, log_bridge, opened
+from bayes_ordinal.inference.density.problem import undo_group_coordinates
+from bayes_ordinal.inference.density.warps import Spikes, log_bridge, spike_distance
 from bayes_ordinal.inference.nuts.sampler import Run, Trace
 from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.results.plan import Plan
 
 # With more degrees of freedom, a second mode takes a conflict of dozens of standard errors.
 _MOST_DF = 1000
@@ -37,6 +37,14 @@ _LOW_BRIDGE = 0.5
 _MOST_ERRORS = 100
 
 
+class _Numbers(NamedTuple):
+    """Of the priors, by free parameter."""
+
+    df: np.ndarray
+    location: np.ndarray
+    scale: np.ndarray
+
+
 class _Marginal(NamedTuple):
     """One spike's coordinate, with the mean and sd that it has under the bridge."""
 
@@ -47,26 +55,26 @@ class _Marginal(NamedTuple):
     sd: float
 
 
-def _numbers(spec: Spec) -> np.ndarray:
-    """The priors' degrees of freedom, locations and scales, each by free parameter."""
-    return np.hstack([block[2:] for block in spec.scaling.blocks])
+def _numbers(spec: Spec) -> _Numbers:
+    return _Numbers(*np.hstack([(block.df, block.location, block.scale) for block in spec.scaling.blocks]))
 
 
 def _heavy_tailed(spec: Spec) -> np.ndarray:
     """By free parameter. The thresholds share a prior, and none of them is a coordinate."""
     blocks = spec.scaling.blocks
     chosen = [block.family.endswith("student_t") and block is not blocks[0] for block in blocks]
-    return np.repeat(chosen, [len(block.scale) for block in blocks]) & (_numbers(spec)[0] <= _MOST_DF)
+    return np.repeat(chosen, [len(block.scale) for block in blocks]) & (_numbers(spec).df <= _MOST_DF)
 
 
-def with_wide_priors(spec: Spec) -> Spec | None:
+def with_wide_priors(plan: Plan) -> Plan | None:
     """With the user's narrow, heavy-tailed priors widened, so that the data decide. None if there are none."""
+    spec = plan.spec
     if not any(
         item.by_user and item.kind != "thresholds" and item.prior.numbers[0] <= _MOST_DF for item in spec.priors
     ):
         return None
-    scales, information = _numbers(spec)[2], spec.frequency.sum() * row_information(spec)
-    units = np.linalg.norm(first_guess(spec).root[: len(scales)], axis=1) * np.sqrt(information)
+    scales, information = _numbers(spec).scale, spec.frequency.sum() * row_information(spec)
+    units = np.linalg.norm(first_guess(plan).root[: len(scales)], axis=1) * np.sqrt(information)
     units[sd_places(spec)] = 1
     wider = np.where(_heavy_tailed(spec), np.maximum(scales, _WIDE * units), scales)
     if (wider == scales).all():
@@ -74,26 +82,31 @@ def with_wide_priors(spec: Spec) -> Spec | None:
     blocks = spec.scaling.blocks
     parts = np.split(wider, np.cumsum([len(block.scale) for block in blocks[:-1]]))
     blocks = tuple(block._replace(scale=part) for block, part in zip(blocks, parts, strict=True))
-    return replace(spec, scaling=spec.scaling._replace(blocks=blocks))
+    return plan.on(spec.with_standardised_priors(blocks))
 
 
 def spike_places(spec: Spec, wide: Density, mode: Frame) -> np.ndarray:
     """Where the prior is narrower than the likelihood. Any wider Student-t leaves a normal likelihood one mode."""
     step = 0.01
-    moves = unshape(mode.centre + step * mode.root.T, wide.problem)[0] - unshape(mode.centre, wide.problem)[0]
-    scales = _numbers(spec)[2]
-    return np.flatnonzero((scales < _numbers(wide.spec)[2]) & (scales < np.linalg.norm(moves, axis=0) / step))
+    moves = (
+        undo_group_coordinates(mode.centre + step * mode.root.T, wide.problem)[0]
+        - undo_group_coordinates(mode.centre, wide.problem)[0]
+    )
+    scales = _numbers(spec).scale
+    return np.flatnonzero((scales < _numbers(wide.spec).scale) & (scales < np.linalg.norm(moves, axis=0) / step))
 
 
-def holding(density: Density, mode: Frame, places: np.ndarray) -> tuple[Density, Frame]:
+def detached_from_effects(density: Density, mode: Frame, places: np.ndarray) -> tuple[Density, Frame]:
     """In coordinates where the parameters at those places do not follow the sampled effects."""
-    if not density.spec.explicit:
+    if not density.plan.explicit:
         return density, mode
     centre, moving = mode.centre.copy(), np.ones((len(_heavy_tailed(density.spec)), 1))
-    centre[places], moving[places] = unshape(centre, density.problem)[0][places], 0
-    shapings = tuple(tuple(one._replace(carry=one.carry * moving) for one in its) for its in density.problem.shapings)
-    density = density.with_inputs(shapings=shapings)
-    return density, find_mode(density, Frame(centre, mode.root), density.spec)
+    centre[places], moving[places] = undo_group_coordinates(centre, density.problem)[0][places], 0
+    coordinates = tuple(
+        tuple(one._replace(response=one.response * moving) for one in its) for its in density.problem.coordinates
+    )
+    density = density.with_inputs(coordinates=coordinates)
+    return density, find_mode(density, Frame(centre, mode.root), density.plan)
 
 
 def _given(mode: Frame, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -118,7 +131,8 @@ def _concave_hull(heights: np.ndarray) -> np.ndarray:
 
 
 def _marginal(spec: Spec, wide: Density, mode: Frame, place: int) -> _Marginal:
-    (df, location, width), wide_scale = _numbers(spec)[:, place], _numbers(wide.spec)[2, place]
+    df, location, width = (numbers[place] for numbers in _numbers(spec))
+    wide_scale = _numbers(wide.spec).scale[place]
     is_sd, error, distance = place in sd_places(spec), np.linalg.norm(mode.root[place]), mode.centre[place] - location
     low = 0 if is_sd else min(distance, 0) - _MARGIN * error
     high = max(distance, 0) + _MARGIN * error
@@ -127,7 +141,7 @@ def _marginal(spec: Spec, wide: Density, mode: Frame, place: int) -> _Marginal:
     error = max(error, width, abs(distance) / _MOST_ERRORS)
     start, end = np.arcsinh(error / width * np.sinh(np.array([low, high]) / error))
     x = np.linspace(start, end, _FINE_POINTS)
-    distances, log_slopes = opened(x, width, error)
+    distances, log_slopes = spike_distance(x, width, error)
     values = np.sinh(distances) if is_sd else distances
     prior = stats.t.logpdf(values, df, scale=width) - stats.t.logpdf(values, df, scale=wide_scale)
     heights = profile(location + distances) + prior + log_slopes
@@ -141,9 +155,11 @@ def _marginal(spec: Spec, wide: Density, mode: Frame, place: int) -> _Marginal:
     return _Marginal(error, knots, np.maximum(hull - heights, 0), mean, np.sqrt(shares @ (knots - mean) ** 2))
 
 
-def with_spikes(spec: Spec, wide: Density, mode: Frame, places: np.ndarray) -> tuple[Density, Frame]:
+def with_spikes(plan: Plan, wide: Density, mode: Frame, places: np.ndarray) -> tuple[Density, Frame]:
     """From the density and mode under `with_wide_priors`: the bridged density, and a frame that spans its modes."""
-    signed, (_, location, width) = ~np.isin(places, sd_places(spec)), _numbers(spec)[:, places]
+    spec = plan.spec
+    signed, priors = ~np.isin(places, sd_places(spec)), _numbers(spec)
+    location, width = priors.location[places], priors.scale[places]
     signs = np.ones(len(mode.centre))
     signs[places[~signed & (mode.centre[places] < 0)]] = -1
     mode = Frame(signs * mode.centre, signs[:, None] * mode.root)
@@ -154,7 +170,7 @@ def with_spikes(spec: Spec, wide: Density, mode: Frame, places: np.ndarray) -> t
     follow[places] = 0
     spikes = Spikes(select, follow, location, width, error, signed.astype(float), knots, heights)
     scaling = wide.problem.scaling._replace(blocks=spec.scaling.blocks)
-    density = Density(spec, wide.problem._replace(scaling=scaling, spikes=spikes), wide.nodes)
+    density = Density(plan, wide.problem._replace(scaling=scaling, spikes=spikes), wide.nodes)
 
     centre = mode.centre + follow @ (location - mode.centre[places])
     centre[places] = means

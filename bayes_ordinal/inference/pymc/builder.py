@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayes_ordinal import limits
-from bayes_ordinal.inference.density.likelihood import IntegratedLikelihood
+from bayes_ordinal.compute.compile.likelihood import IntegratedLikelihood
 from bayes_ordinal.inference.density.problem import Problem, map_arrays
 from bayes_ordinal.inference.pymc.stick_breaking import induced_dirichlet_prior
 from bayes_ordinal.inference.pymc.textbook_likelihood import observe_ratings
@@ -76,8 +76,10 @@ def integrated_model(problem: Problem) -> pm.Model:
     with pm.Model(check_bounds=False, model=None) as model:
         parameters = _parameters(problem.scaling, _bounded_prior(problem.scaling), {}, default_transform=None)
         effects = [
-            pm.Normal(f"v_{place}", shape=(shapings[0].pull.shape[0], len(shapings))) @ root.mT if shapings else None
-            for place, (shapings, root) in enumerate(zip(problem.shapings, parameters.roots, strict=True))
+            pm.Normal(f"v_{place}", shape=(by_effect[0].score.shape[0], len(by_effect))) @ root.mT
+            if by_effect
+            else None
+            for place, (by_effect, root) in enumerate(zip(problem.coordinates, parameters.roots, strict=True))
         ]
         design = problem.design
         lower, upper = bounds(parameters, design, problem.y, group_shift(design, problem.codes, effects, pt), pt)

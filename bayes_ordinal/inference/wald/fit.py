@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from bayes_ordinal.inference.density.density import (
     POSTERIOR,
     Density,
     block_places,
-    sampled_effects,
     sd_places,
 )
+from bayes_ordinal.inference.density.effect_coordinates import posterior_mode, to_non_centred
 from bayes_ordinal.inference.density.mode import (
     Frame,
     LogDensity,
@@ -28,13 +28,14 @@ from bayes_ordinal.inference.density.mode import (
     inverse_root,
     row_information,
 )
-from bayes_ordinal.inference.density.shaping import posterior_mode, to_non_centred
+from bayes_ordinal.inference.plan import choose_plan
 from bayes_ordinal.inference.wald.boundary import settle
 from bayes_ordinal.inference.wald.laplace import Laplace
 from bayes_ordinal.inference.wald.profile import linearise, profile_limits
 from bayes_ordinal.model.separation import unbounded_directions
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.guards import spec_of_model
+from bayes_ordinal.results.plan import Plan
 from bayes_ordinal.results.wald_fit import Approximated, WaldFit
 
 # Standard errors of standardised parameters: past the first, look for separation; past the second, nothing is known.
@@ -57,7 +58,7 @@ def _objective(density: Density, effects: np.ndarray, free: np.ndarray) -> LogDe
 class _Profile:
     """Profiles when first asked, as most fits in a simulation never are. It holds no compiled code, so it pickles."""
 
-    spec: Spec
+    plan: Plan
     prior: bool
     nodes: int
     mode: Frame
@@ -69,25 +70,31 @@ class _Profile:
         if not self.places:
             return {}
         if prob not in self.found:
-            density = Density.of(self.spec, PENALISED if self.prior else LIKELIHOOD)
+            density = Density.of(self.plan, PENALISED if self.prior else LIKELIHOOD)
             # The upper limit of an sd needs more nodes than its estimate.
-            density = density.with_nodes(self.nodes if self.spec.integrated is None else self.nodes * 3 // 2)
+            density = density.with_nodes(self.nodes if self.plan.integrated is None else self.nodes * 3 // 2)
             with serial_blas():
                 self.found[prob] = profile_limits(
-                    self.spec, _objective(density, self.effects, self.mode.centre), self.mode, prob, self.places
+                    self.plan.spec, _objective(density, self.effects, self.mode.centre), self.mode, prob, self.places
                 )
         return self.found[prob]
 
 
-def _maximise(density: Density, frame: Frame, effects: np.ndarray) -> tuple[Density, Frame, float, float]:
-    """The density with enough nodes, its mode, the distance left to go, and the least curvature in the last frame."""
-    spec = density.spec
+class _Maximum(NamedTuple):
+    density: Density  # with enough nodes
+    mode: Frame
+    left: float  # the distance left to go, in standard errors
+    least_curvature: float  # in the search's last frame
+
+
+def _maximise(density: Density, frame: Frame, effects: np.ndarray) -> _Maximum:
+    plan = density.plan
     # Under separation the gradient fades only as the estimate runs off, so each try asks for a smaller one.
     for tolerance in (3e-3, 1e-4, 1e-5, 1e-6):
         frame = Frame(climb(_objective(density, effects, frame.centre), frame, tolerance), frame.root)
         density = with_exact_nodes(density, np.append(frame.centre, effects), frame.root)
         objective = _objective(density, effects, frame.centre)
-        curvature = curvature_in(objective, frame, spec)
+        curvature = curvature_in(objective, frame, plan)
         root = frame.root @ inverse_root(curvature, 1e-7)
         bends, axes = np.linalg.eigh(curvature)
         step = root.T @ objective(frame.centre)[1]
@@ -102,10 +109,10 @@ def _maximise(density: Density, frame: Frame, effects: np.ndarray) -> tuple[Dens
             frame = Frame(frame.centre + 0.2 * away / np.linalg.norm(away), frame.root)
         elif left < _MOST_GRADIENT / 3:
             break
-    return density, Frame(frame.centre, root), float(left), bends[0]
+    return _Maximum(density, Frame(frame.centre, root), float(left), bends[0])
 
 
-def _search(density: Density, start: Frame, effects: np.ndarray) -> tuple[Density, Frame, float, float]:
+def _search(density: Density, start: Frame, effects: np.ndarray) -> _Maximum:
     """`_maximise`, begun again from inside the valid covariances if it stalls on their edge.
 
     Beside an sd of 0 or a correlation of 1, other correlations stop mattering, and can be left with the wrong sign.
@@ -120,8 +127,8 @@ def _search(density: Density, start: Frame, effects: np.ndarray) -> tuple[Densit
         centre[sd_places(spec)] = np.maximum(abs(centre[sd_places(spec)]), _RESTART_SD)
         centre[cors] = shrinkage * np.tanh(centre[cors])
         again = _maximise(density, Frame(centre, start.root), effects)
-        objective = _objective(again[0], effects, mode.centre)
-        if objective(again[1].centre)[0] > objective(mode.centre)[0] - _AS_HIGH:
+        objective = _objective(again.density, effects, mode.centre)
+        if objective(again.mode.centre)[0] > objective(mode.centre)[0] - _AS_HIGH:
             found = again
     return found
 
@@ -150,38 +157,41 @@ def _failure(spec: Spec, prior: bool, left: float, least: float) -> str | None:
     return None
 
 
-def estimate_mode(model: Any, prior: bool) -> WaldFit:
+def estimate_mode(stated: Spec, prior: bool) -> WaldFit:
     """`wald` without its warnings."""
-    spec = spec_of_model(model, "wald").with_observed_levels()
+    spec = stated.with_observed_levels()
+    plan = choose_plan(spec)
     limits.at_most(
-        sampled_effects(spec), limits.SAMPLED_EFFECTS, "group effects for the Laplace approximation", "Use model.fit()."
+        plan.explicit_effects, limits.SAMPLED_EFFECTS, "group effects for the Laplace approximation", "Use model.fit()."
     )
     # A search that runs off may overflow; the verdict on convergence says so.
     with serial_blas(), np.errstate(all="ignore"):
-        density, guess = Density.of(spec, PENALISED if prior else LIKELIHOOD), first_guess(spec)
-        free = len(guess.centre) - sampled_effects(spec)
+        density, guess = Density.of(plan, PENALISED if prior else LIKELIHOOD), first_guess(plan)
+        free = len(guess.centre) - plan.explicit_effects
         start, effects = Frame(guess.centre[:free], guess.root[:free, :free]), np.empty(0)
         unit = start.root * np.sqrt(spec.frequency.sum() * row_information(spec))
-        if spec.explicit:
-            shaped, mode = posterior_mode(density.with_inputs(emphasis=POSTERIOR))
-            centre, effects = np.split(to_non_centred(shaped, mode.centre), [free])
-            moved = np.array([to_non_centred(shaped, mode.centre + step)[:free] for step in mode.root.T / 100]) - centre
+        if plan.explicit:
+            centred, mode = posterior_mode(density.with_inputs(powers=POSTERIOR))
+            centre, effects = np.split(to_non_centred(centred, mode.centre), [free])
+            moved = (
+                np.array([to_non_centred(centred, mode.centre + step)[:free] for step in mode.root.T / 100]) - centre
+            )
             start = Frame(centre, np.linalg.cholesky(moved.T @ moved) * 100)
         density, mode, left, least = _search(density, start, effects)
 
         approximated = Approximated(effects, np.empty((0, free)), np.empty((0, 0)))
-        if spec.explicit:
+        if plan.explicit:
             _, _, inner, response = Laplace(density, np.append(mode.centre, effects), free).expand(mode.centre)
             approximated = Approximated(inner.centre[free:], response @ mode.root, inner.root[free:])
-        loglik = _objective(density.with_inputs(emphasis=LIKELIHOOD), approximated.mode, mode.centre)(mode.centre)[0]
+        loglik = _objective(density.with_inputs(powers=LIKELIHOOD), approximated.mode, mode.centre)(mode.centre)[0]
         flat = np.empty((len(spec.layout.names), 0)) if prior else _flat_directions(spec, mode, unit)
 
     estimate, root, factors, findings, profiled = settle(spec, mode)
     if failure := _failure(spec, prior, left, least):
         findings.append(f"{failure}, so no standard errors are given. Simplify the model, or use model.fit().")
-    profile = _Profile(spec, prior, density.nodes, mode, approximated.mode, profiled)
+    profile = _Profile(plan, prior, density.nodes, mode, approximated.mode, profiled)
     return WaldFit(
-        model,
+        stated,
         spec,
         estimate,
         root,
@@ -195,6 +205,7 @@ def estimate_mode(model: Any, prior: bool) -> WaldFit:
         factors,
         approximated,
         profile,
+        plan,
     )
 
 
@@ -208,7 +219,7 @@ def wald(model: Any, *, prior: bool = False) -> WaldFit:
     >>> bo.wald(model).summary().loc["temp[warm]", ["estimate", "std_error"]].round(2).tolist()
     [3.06, 0.6]
     """
-    result = estimate_mode(model, bool(prior))
+    result = estimate_mode(spec_of_model(model, "wald"), bool(prior)).belonging_to(model)
     for problem in result.problems:
         warnings.warn(problem, FitWarning, stacklevel=2)
     return result

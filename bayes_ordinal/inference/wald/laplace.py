@@ -20,7 +20,7 @@ class Laplace:
 
     def _whitened(self, frame: Frame) -> Frame:
         return Frame(
-            frame.centre, frame.root @ inverse_root(curvature_in(self.density, frame, self.density.spec), 1e-8)
+            frame.centre, frame.root @ inverse_root(curvature_in(self.density, frame, self.density.plan), 1e-8)
         )
 
     def expand(self, free: np.ndarray) -> tuple[float, np.ndarray, Frame, np.ndarray]:
@@ -31,7 +31,7 @@ class Laplace:
         # One Newton step finishes what the climb began; the curvature does not notice so small a move.
         frame = Frame(frame.centre + frame.root @ (frame.root.T @ density(frame.centre)[1]), frame.root)
         steps, root = _STEP * frame.root.T, frame.root[size:]
-        values, gradients = evaluate(density, frame.centre + np.vstack([0 * steps[0], steps, -steps]), density.spec)
+        values, gradients = evaluate(density, frame.centre + np.vstack([0 * steps[0], steps, -steps]), density.plan)
         above, below = np.split(gradients[1:], 2)
         slopes = (above - below) / (2 * _STEP)
         response = root @ slopes[:, :size]

@@ -14,24 +14,15 @@ from typing import Any
 import numpy as np
 from numba import carray, types
 
-from bayes_ordinal.compute.cache import source_hash
+from bayes_ordinal.compute.arrays import map_arrays
 from bayes_ordinal.compute.compile.calls import as_pointer, call_catching, viewer
 from bayes_ordinal.compute.compile.jit import Callback, callback
 from bayes_ordinal.compute.compile.pytensor_settings import our_pytensor
-from bayes_ordinal.inference.density.problem import Problem, map_arrays
 
 DOUBLES = types.CPointer(types.float64)
 # nutpie's signature: size, position, gradient, value, data. A positive return value is a divergence.
 SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.voidptr)
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
-_SOURCES = source_hash(
-    "model/priors/induced_dirichlet.py",
-    "model/predictor.py",
-    "model/priors/scaling.py",
-    "inference/pymc/builder.py",
-    *(f"inference/density/{name}.py" for name in ("graph", "likelihood", "native", "problem", "warps")),
-)
-_GUARD_SOURCES = source_hash("inference/density/native.py")
 
 _compiled: dict[str, Callback] = {}
 
@@ -44,19 +35,18 @@ def guard() -> Callback:
         address, table, failures = carray(header, 3, np.int64)
         return call_catching(address, (size, position, gradient, value, as_pointer(table)), failures)
 
-    return callback(guarded, SIGNATURE, _GUARD_SOURCES)
+    return callback(guarded, SIGNATURE, "")
 
 
-def compile_density(problem: Problem, view: Any, structure: str) -> Callback:
+def density_callback(make_function: Callable[[], Any], view: Any, key: str) -> Callback:
+    """Around a Numba function of the position and a record's arrays. That is made only if the disk cache lacks it."""
     function: Any = None
 
     def prepare() -> None:
         nonlocal function
         print("Compiling this kind of model. That happens once on a machine, and takes some seconds.", file=sys.stderr)
         with our_pytensor():
-            from bayes_ordinal.inference.density.graph import density_function
-
-            function = density_function(problem)
+            function = make_function()
 
     def density(size: int, position: Any, gradient: Any, value: Any, table: Any) -> int:
         logp, slopes = function(carray(position, size), *view(table))
@@ -66,8 +56,7 @@ def compile_density(problem: Problem, view: Any, structure: str) -> Callback:
             check += slopes[place]
         return 0 if np.isfinite(check) else 3
 
-    key = f"{structure}{_SOURCES}{version('pymc')}{version('pytensor')}"
-    return callback(density, SIGNATURE, key, prepare)
+    return callback(density, SIGNATURE, f"{key}{version('pymc')}{version('pytensor')}", prepare)
 
 
 class Native:
