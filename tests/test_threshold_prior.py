@@ -51,6 +51,13 @@ def test_a_gaps_coordinate_has_its_inverse_and_its_slope(shape, x):
     np.testing.assert_allclose(warps.from_log_gaps(logs, warp), points, atol=1e-6)
 
 
+def test_the_density_has_no_spike_far_out():
+    far = np.geomspace(10, 1e20, 2000)
+    thresholds = np.column_stack([-far, 0 * far, far, far])
+    heights = log_tilt(thresholds, np.full(5, 0.5)).sum(axis=1) + stats.t.logpdf(thresholds, 3).sum(axis=1)
+    assert (np.diff(heights) < 0).all()
+
+
 def test_the_quantile_is_scipys():
     below = np.r_[np.geomspace(1e-12, 0.49, 30), 1 - np.geomspace(1e-6, 0.49, 30)]
     np.testing.assert_allclose(student_quantile(pt.constant(below)).eval(), stats.t.ppf(below, 3), rtol=1e-6)

@@ -19,6 +19,8 @@ _LEAST_AT_ENDS = 0.5
 # Drawn thresholds stay this far apart, so that no level's probability rounds to 0.
 LEAST_GAP = 1e-6
 _FAR, _NEAR = 1e30, 1e-8
+# Further out, where a millionth of the prior lies, a share rounds to 0 and its negative power would trap a chain.
+_LAST = 1e4
 
 
 def concentrations(total: float, levels: int) -> np.ndarray:
@@ -34,11 +36,11 @@ def log_tilt(standard: Array, concentration: Array, xp: Any = np) -> Array:
     With z = threshold / sqrt(3), pi T = pi / 2 + arctan(z) + z / (1 + z^2). An end level's gap is a constant.
     """
     edge = xp.zeros_like(standard[..., :1]) + _FAR
-    z = xp.concatenate([-edge, standard / DF**0.5, edge], axis=-1)
+    z = xp.concatenate([-edge, xp.clip(standard, -_LAST, _LAST) / DF**0.5, edge], axis=-1)
     low, high = z[..., :-1], z[..., 1:] + _NEAR
     gap, product = high - low, low * high
     slope = xp.arctan2(gap, 1 + product) / gap + (1 - product) / ((1 + low * low) * (1 + high * high))
-    return (concentration - 1) * xp.log(xp.maximum(slope, 1e-300))
+    return (concentration - 1) * xp.log(slope)
 
 
 def apart(thresholds: Array, xp: Any = np) -> Array:
