@@ -88,7 +88,7 @@ def outcomes(trial: Trial, contrast: bool) -> dict[str, bool]:
     for name, engine in engines.items():
         result = engine(null)
         values = result.vectors[:, result.spec.layout.names.index("x")]
-        found[f"{name} rejects"] = result.p_value(values, "identity", 0) < 0.05
+        found[f"{name} rejects"] = result.test(values, "identity", 0).values < 0.05
         if name == "Wald":
             found["z alone rejects"] = abs(values[0]) > special.ndtri(0.975) * result.summarise(values).std_error
     if contrast:

@@ -5,17 +5,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayes_ordinal import limits
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.inference.density.density import sampled_effects
-from bayes_ordinal.inference.gee.fit import FEW_GROUPS
 from bayes_ordinal.model.formula import Bar, parse
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.model.statement import quoted
 from bayes_ordinal.public_model import Model
-from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.result import Result
-from bayes_ordinal.results.wald_fit import WaldFit
 
 _DEFAULTS = {"link": "logit", "thresholds": "flexible"}
 
@@ -71,22 +66,9 @@ def model_call(spec: Spec, data: str = "data", **changes: Any) -> str:
     return f"bo.Model({', '.join([repr(formula), data, *given])})"
 
 
-def gee_call(result: GeeFit, model: str, association: str) -> str:
-    """With the result's correction, where that is not the automatic one."""
-    options = [] if association == "independence" else [f"association={association!r}"]
-    if (corrected := result.df is not None) != (result.groups < FEW_GROUPS):
-        options.append(f"correction={'mancl-derouen' if corrected else 'none'!r}")
-    return f"bo.gee({', '.join([model, *options])})"
-
-
 def fit_call(result: Result, data: str = "data", **changes: Any) -> str:
     """By the result's own engine."""
-    model = model_call(result.model.spec, data, **changes)
-    if isinstance(result, WaldFit):
-        return f"bo.wald({model}, prior=True)" if result.prior else f"bo.wald({model})"
-    if isinstance(result, GeeFit):
-        return gee_call(result, model, result.association)
-    return f"{model}.fit()"
+    return result.call(model_call(result.model.spec, data, **changes))
 
 
 def changed_model(spec: Spec, changes: Mapping[str, Any], columns: Mapping[str, Any] | None = None) -> Model | None:
@@ -104,7 +86,7 @@ def first_valid(result: Result, mends: Iterable[Mend], otherwise: str) -> str:
     for mend in mends:
         if (model := changed_model(spec, mend.changes, mend.columns)) is None:
             continue
-        if isinstance(result, WaldFit) and sampled_effects(model.spec) > limits.SAMPLED_EFFECTS:
+        if not result.can_fit(model.spec):
             return f"{mend.words}. That is too large for bo.wald:\n{model_call(spec, mend.data, **mend.changes)}.fit()"
         return f"{mend.words}:\n{fit_call(result, mend.data, **mend.changes)}"
     return otherwise

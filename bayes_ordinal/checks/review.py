@@ -24,9 +24,8 @@ from bayes_ordinal.checks.verdict import Verdict, skipped
 from bayes_ordinal.checks.visits import order_needed
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.public_model import Model
-from bayes_ordinal.results.delta import DeltaResult
-from bayes_ordinal.results.fit import Fit
-from bayes_ordinal.results.gee_fit import GeeFit
+from bayes_ordinal.results.guards import has_covariance, has_draws, is_marginal
+from bayes_ordinal.results.result import Result
 
 _OF_DATA = (rows, dropout, sparse_cells, separation, few_groups)
 _OF_SCORES = (category_fit, proportional_odds, group_slopes, group_normality)
@@ -96,17 +95,21 @@ class Checks:
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{table}<p>{closing}</p></div>'
 
 
-def _of_result(result: Fit | DeltaResult) -> dict[str, Verdict]:
-    found = {"sampling": sampling(result) if isinstance(result, Fit) else convergence(result)}
-    if isinstance(result, DeltaResult) and not result.converged:
-        return dict.fromkeys(_NAMES, skipped("The search did not converge.")) | found
-    if not isinstance(result, GeeFit) and result.spec.groupings and (mend := order_needed(result.spec)):
+def _of_result(result: Result) -> dict[str, Verdict]:
+    found = {}
+    if has_draws(result):
+        found["sampling"] = sampling(result)
+    elif has_covariance(result):
+        found["sampling"] = convergence(result)
+        if not result.converged:
+            return dict.fromkeys(_NAMES, skipped("The search did not converge.")) | found
+    if result.has_group_effects and (mend := order_needed(result.spec)):
         found |= {function.__name__: skipped("It needs the order of the visits.", mend) for function in _OF_SCORES}
     else:
         scores = scores_of(result)
         found |= {function.__name__: function(result, scores) for function in _OF_SCORES}
     found["prior_sensitivity"] = prior_sensitivity(result)
-    if isinstance(result, GeeFit):
+    if is_marginal(result):
         found |= dict.fromkeys(("group_slopes", "group_normality"), skipped("GEE assumes nothing of group effects."))
         found["association"] = association(result)
     return found
@@ -125,7 +128,7 @@ def check(result_or_model: Any) -> Checks:
     found = dict.fromkeys(_NAMES, skipped("It needs a fit."))
     if isinstance(result_or_model, Model):
         spec, subject = result_or_model.spec, "the data for"
-    elif isinstance(result_or_model, Fit | DeltaResult):
+    elif isinstance(result_or_model, Result):
         spec, subject = result_or_model.model.spec, f"the {result_or_model.engine} fit of"
         found |= _of_result(result_or_model)
     else:

@@ -18,7 +18,7 @@ _natural = natsort_keygen(alg=ns.IGNORECASE)
 _NUMBERS = ("integer", "floating", "mixed-integer-float")
 _TIMES = ("boolean", "date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
 # A column with more labels than this holds ids, which need not be read as times.
-_MOST_VISITS = 1000
+_MOST_TIME_LABELS = 1000
 
 
 def plain(value: Any) -> Any:
@@ -43,6 +43,11 @@ def match_levels(values: Sequence, levels: Sequence) -> np.ndarray:
             loose[_key(level)] = -1 if _key(level) in loose else place
         places = [loose.get(_key(value), -1) if p < 0 else p for value, p in zip(values, places, strict=True)]
     return np.array(places, int)
+
+
+def median_cut(counts: np.ndarray) -> int:
+    """From the ratings by level, the place of the cut that most nearly halves them."""
+    return int(np.argmin(abs(np.cumsum(counts)[:-1] - counts.sum() / 2)))
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -77,7 +82,7 @@ def as_factor(column: pd.Series) -> pd.Categorical:
         held = np.bincount(codes[codes >= 0], minlength=len(levels)) > 0
         if not held.all():
             codes, levels = np.append(held.cumsum() - 1, -1)[codes], levels[held]
-        if len(levels) <= _MOST_VISITS and not is_declared(column):
+        if len(levels) <= _MOST_TIME_LABELS and not is_declared(column):
             order = _by_label(levels)
     elif column.dtype.kind in "biufMm":
         codes, levels = pd.factorize(column, sort=True)
@@ -85,7 +90,7 @@ def as_factor(column: pd.Series) -> pd.Categorical:
         codes, levels = pd.factorize(column)
         values = levels.tolist()
         sortable = pd.api.types.infer_dtype(levels) in _NUMBERS + _TIMES
-        if len(levels) <= _MOST_VISITS and not sortable:
+        if len(levels) <= _MOST_TIME_LABELS and not sortable:
             order = _by_label(levels)
         if order is None:
             keys = values if sortable else [_natural(str(value)) for value in values]

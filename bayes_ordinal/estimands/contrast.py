@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_ordinal import limits
 from bayes_ordinal.data.levels import plain
 from bayes_ordinal.data.uses import Uses
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.estimands.averaging.averager import Averager
 from bayes_ordinal.estimands.averaging.curves import finite
+from bayes_ordinal.estimands.estimand import Estimand
 from bayes_ordinal.estimands.population.cells import (
     Cells,
     Rows,
@@ -29,10 +29,9 @@ from bayes_ordinal.estimands.predictors import given_values
 from bayes_ordinal.estimands.probabilities import Cumulative
 from bayes_ordinal.estimands.scales import Measure, at_cuts, choose_measure, cut_places
 from bayes_ordinal.estimands.targets import Target, choose_target
-from bayes_ordinal.estimands.tidy import beyond_the_data, key_columns, tidy
+from bayes_ordinal.estimands.tidy import beyond_the_data
 from bayes_ordinal.model.design import typed
 from bayes_ordinal.model.spec import Spec
-from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.result import Result, tails
 from bayes_ordinal.results.table import Table
@@ -106,20 +105,26 @@ class Question:
                 frame[name] = value
             yield rows._replace(frame=frame)
 
-    def scores(self) -> Iterator[list[np.ndarray]]:
-        """For each chunk of cells, and under each condition: set x cell x cut or category."""
-        averager, measure = Averager.of(self.result, self.target), self.measure
-        for rows in self.cells.chunks(averager.cells_at_once // len(self.axes["contrast"])):
-            with np.errstate(all="ignore"):
-                scores = [measure.score(averager.mean(measure.curve, moved)) for moved in self._moved(rows)]
-            yield scores
+    def scores(self, averager: Averager, rows: Rows) -> list[np.ndarray]:
+        """Under each condition: set x cell x cut or category."""
+        return [self.measure.score(averager.mean(self.measure.curve, moved)) for moved in self._moved(rows)]
 
-    def values(self) -> Iterator[np.ndarray]:
-        """For each chunk of cells: set x cell x contrast x cut or category."""
-        for old, *new in self.scores():
-            with np.errstate(all="ignore"):
-                values = np.stack([self.measure.compare(scores, old) for scores in new], axis=2)
-            yield values
+    def _compared(self, averager: Averager, rows: Rows) -> np.ndarray:
+        old, *new = self.scores(averager, rows)
+        return np.stack([self.measure.compare(scores, old) for scores in new], axis=2)
+
+    def estimand(self, scale: str, cumulative: Cumulative) -> Estimand:
+        measure, variable = self.measure, self.variable
+        legend = "Probabilities are averaged over each cell's rows, and then compared."
+        if self.target.name == "conditional" and scale != "superiority":
+            legend = "Rows are compared like with like, and then averaged."
+        values = None if self.conditions is None else self.conditions[variable].tolist()
+        facts = {"scale": scale, "variable": variable, "cumulative": cumulative, "null": measure.null, "values": values}
+        remarks = [measure.definition, *self.notes] if measure.definition else self.notes
+        quantity = f"{measure.words} for {variable}"
+        return Estimand(
+            self.target, self.cells, self._compared, self.axes, measure.interval, quantity, facts, [legend], remarks
+        )
 
 
 def _side(scale: Any, cumulative: Cumulative, cut: Any) -> Cumulative:
@@ -187,33 +192,16 @@ def contrast(
     [21.4, 21.4, 21.4, 21.4]
     """
     chosen = choose_target(result, "contrast", target, u)
-    measure, _ = measure_of(result, chosen, scale, cumulative, cut), tails(prob)
+    measure = measure_of(result, chosen, scale, cumulative, cut)
+    tails(prob)
     null = finite(measure.null if margin is None else margin, "margin=")
     low, high = {"log": (0, np.inf), "logit": (0, 1), "identity": (-np.inf, np.inf)}[measure.interval]
     if null.ndim or not low < null < high:
         raise InputError(
             f"margin= is one number on the {scale} scale, where {measure.null} is no effect; got {margin}."
         )
-    question, parts = ask(result, chosen, variable, newdata, values, by, at, measure), []
-    for effect in question.values():
-        if isinstance(result, DeltaResult):
-            test = {"p": result.p_value(effect, measure.interval, float(null))}
-        else:
-            test = {"prob_above": np.where(np.isnan(effect).any(axis=0), np.nan, (effect > null).mean(axis=0))}
-        parts.append(result.summarise(effect, measure.interval, prob)._asdict() | test)
-    tested = "p is two-sided, against" if "p" in parts[0] else "prob_above is the posterior probability of more than"
-    legend = [f"{tested} {null:g}."]
-    if chosen.name == "conditional" and scale != "superiority":
-        legend.append("Rows are compared like with like, and then averaged.")
-    else:
-        legend.append("Probabilities are averaged over each cell's rows, and then compared.")
-    definitions = [measure.definition] if measure.definition else []
-    return tidy(
-        result, chosen, question.cells, question.axes, parts, prob=prob, quantity=f"{measure.words} for {variable}",
-        legend=legend, remarks=[*definitions, *question.notes], scale=scale, variable=variable,
-        cumulative=_side(scale, cumulative, cut), null=measure.null, margin=float(null),
-        values=None if question.conditions is None else question.conditions[variable].tolist(),
-    )  # fmt: skip
+    question = ask(result, chosen, variable, newdata, values, by, at, measure)
+    return question.estimand(scale, _side(scale, cumulative, cut)).table(result, prob, float(null))
 
 
 def contrast_draws(
@@ -237,15 +225,7 @@ def contrast_draws(
     (4, 1000, 3)
     """
     chosen = choose_target(fit, "contrast_draws", target, u)
-    if not isinstance(fit, Fit):
+    if not fit.has_draws:
         raise InputError(f"A {fit.engine} result has no draws. Use bo.contrast, or sample with model.fit().")
-    measure, (chains, draws, _) = measure_of(fit, chosen, scale, cumulative, cut), fit.draws.shape
-    question = ask(fit, chosen, variable, newdata, values, by, at, measure)
-    keys = key_columns(question.cells, question.axes, ["chain", "draw", "row"])
-    limits.at_most(chains * draws * len(keys["contrast"]), limits.SAMPLED_VALUES, "values", "Ask for fewer cells.")
-    effect = np.concatenate(list(question.values()), axis=1)[:, question.cells.places]
-    coords = {name: ("row", np.asarray(labels)) for name, labels in keys.items()}
-    return xr.DataArray(
-        effect.reshape(chains, draws, -1), {"chain": range(chains), "draw": range(draws)} | coords,
-        ("chain", "draw", "row"), scale, {"target": chosen.name, "population": question.cells.population.name},
-    )  # fmt: skip
+    question = ask(fit, chosen, variable, newdata, values, by, at, measure_of(fit, chosen, scale, cumulative, cut))
+    return question.estimand(scale, cumulative).draws(fit)

@@ -10,7 +10,7 @@ from scipy import special
 from bayes_ordinal.data.partitions import varies_within
 from bayes_ordinal.estimands.population.cells import labelled, stated_settings, with_schedule
 from bayes_ordinal.estimands.targets import own_effects, require_group_effects
-from bayes_ordinal.estimands.tidy import beside, uncertainty, warnings_of
+from bayes_ordinal.estimands.tidy import beside, warnings_of
 from bayes_ordinal.model.design import Design
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.predictor import loading
@@ -19,7 +19,6 @@ from bayes_ordinal.model.statement import setting
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result, Scale, tails
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.results.wald_fit import WaldFit
 
 _CHUNK = 2**22
 _MOST_VALUES = 30
@@ -50,7 +49,7 @@ def group_effects(result: Result, *, prob: float = 0.95) -> Table:
     caption = [
         f"Each group's own effect on the {spec.link.name} scale, against a group with u = 0; "
         f"positive means higher {spec.outcome}.",
-        f"{uncertainty(result, prob)}.",
+        f"{result.uncertainty(prob)}.",
         setting(spec),
     ]
     notes = ["Effects are shrunk towards 0, the more so for groups with few ratings.", *warnings_of(result)]
@@ -88,16 +87,6 @@ def _measures(spec: Spec, sets: Parameters, design: Design) -> dict[tuple[str, s
     return found
 
 
-def _profiled(result: Result, prob: float) -> Parameters | None:
-    """The parameters at the two ends of the sd's profile interval, where every measure rises with that sd alone."""
-    spec, spreads = result.spec, np.isin(result.spec.layout.kinds, ("sd", "log_scale"))
-    if not (isinstance(result, WaldFit) and result.converged and spreads.sum() == 1):
-        return None
-    vectors = np.tile(result.estimate, (2, 1))
-    vectors[:, spreads.argmax()] = result.profile(prob).get(spec.layout.names[spreads.argmax()], np.nan)
-    return spec.layout.unflatten(vectors)
-
-
 def heterogeneity(result: Result, *, at: Mapping[str, Any] | None = None, prob: float = 0.95) -> Table:
     """For each grouping, the latent intraclass correlation (`icc`) and the `median_odds_ratio` between two groups.
 
@@ -113,7 +102,7 @@ def heterogeneity(result: Result, *, at: Mapping[str, Any] | None = None, prob: 
     require_result(result, "heterogeneity")
     require_group_effects(result, "spread between groups")
     tails(prob)
-    spec, situations, ends = result.spec, _situations(result.spec, at), _profiled(result, prob)
+    spec, situations, ends = result.spec, _situations(result.spec, at), result.at_sd_limits(prob)
     rows = spec.data.iloc[np.zeros(len(situations), int)].copy()
     for name, values in situations.items():
         rows[name] = values.array
@@ -135,9 +124,10 @@ def heterogeneity(result: Result, *, at: Mapping[str, Any] | None = None, prob: 
     notes = [
         "icc is the correlation of two latent ratings of one group, given the predictors. "
         f"The median {median} compares the higher with the lower of two random groups that are otherwise alike.",
-        *["The intervals come from the sd's profile interval."] * bool(profiled),
     ]
-    errors = uncertainty(result, prob, ratios=spec.link.name == "logit")
+    if profiled:
+        notes.append("The intervals come from the sd's profile interval.")
+    errors = result.uncertainty(prob, ratios=spec.link.name == "logit")
     caption = ["Spread between groups, on the latent scale.", f"{errors}.", setting(spec)]
     return Table(pd.concat(parts, ignore_index=True)).captioned(
         caption, notes + warnings_of(result), target="conditional", scale="latent", link=spec.link.name,

@@ -24,7 +24,6 @@ from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.links import link_named
 from bayes_ordinal.model.predictor import cuts, loading
 from bayes_ordinal.model.spec import Spec
-from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.ratings import each_cut
 from bayes_ordinal.results.result import Result
 
@@ -65,7 +64,7 @@ def implied_parameters(result: Result) -> np.ndarray:
     spec, sets = result.spec, result.parameters
     (design, weights), coordinates = _rows(spec), Coordinates.of(spec)
     vectors = spec.layout.flatten(sets)
-    centre = sets.take([0]) if isinstance(result, DeltaResult) else spec.layout.unflatten(vectors.mean(axis=0)[None])
+    centre = result.centre
     origin = spec.layout.unflatten(coordinates.origin)
     with np.errstate(all="ignore"):
         central, at_origin = _averaged_cuts(spec, centre, design)[0], cuts(origin, design)

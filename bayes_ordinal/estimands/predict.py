@@ -51,7 +51,7 @@ def predict(
     ((4, 1000, 180), ['none', 'mild', 'moderate', 'severe'])
     """
     chosen = choose_target(fit, "predict", target, u)
-    if not isinstance(fit, Fit):
+    if not fit.has_draws:
         raise InputError(
             f"predict needs posterior draws, which a {fit.engine} result lacks. Use model.fit(), or bo.probabilities."
         )

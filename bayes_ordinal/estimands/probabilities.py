@@ -7,11 +7,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.estimands.averaging.averager import Averager
 from bayes_ordinal.estimands.averaging.curves import categories, sides
+from bayes_ordinal.estimands.estimand import Estimand
 from bayes_ordinal.estimands.population.cells import find_cells
 from bayes_ordinal.estimands.targets import choose_target
-from bayes_ordinal.estimands.tidy import tidy
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.result import Result, tails
 from bayes_ordinal.results.table import Table
@@ -67,12 +66,8 @@ def probabilities(
     chosen = choose_target(result, "probabilities", target, u)
     tails(prob)
     event, cells = choose_event(result.spec, cumulative), find_cells(result.spec, chosen, newdata, by, at)
-    averager, curve = Averager.of(result, chosen), partial(sides, result.spec.link)
-    parts = [
-        result.summarise(event.of(averager.mean(curve, rows)), "logit", prob)._asdict()
-        for rows in cells.chunks(averager.cells_at_once)
-    ]
-    return tidy(
-        result, chosen, cells, event.axis, parts, quantity=f"Probabilities {event.words}", prob=prob,
-        scale="probability", cumulative=cumulative,
-    )  # fmt: skip
+    curve = partial(sides, result.spec.link)
+    return Estimand(
+        chosen, cells, lambda averager, rows: event.of(averager.mean(curve, rows)), event.axis, "logit",
+        f"Probabilities {event.words}", {"scale": "probability", "cumulative": cumulative},
+    ).table(result, prob)  # fmt: skip

@@ -12,14 +12,10 @@ from bayes_ordinal.estimands.implied import implied_parameters
 from bayes_ordinal.estimands.population.history import refuse_history
 from bayes_ordinal.estimands.targets import Target
 from bayes_ordinal.model.statement import level_order, references
-from bayes_ordinal.results.delta import DeltaResult
-from bayes_ordinal.results.fit import Fit
-from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.likelihood_ratio import same_ratings
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
-from bayes_ordinal.results.wald_fit import WaldFit
 
 # In posterior sds: several times the Monte Carlo error of an interval's limit.
 _DEPARTURE = 0.3
@@ -28,15 +24,16 @@ _EFFECTS = ("beta", "nominal", "log_scale")
 
 def _labels(results: tuple[Result, ...]) -> list[str]:
     """The engines' names, with whatever tells two results of one engine apart."""
-    repeated, labels = Counter(result.engine for result in results), []
+    engines, labels = Counter(result.engine for result in results), []
+    links_differ = len({result.spec.link.name for result in results}) > 1
     for result in results:
-        facts = [result.spec.link.name] * any(other.spec.link != result.spec.link for other in results)
-        if isinstance(result, GeeFit) and repeated[result.engine] > 1:
-            facts.append(result.association)
-        if isinstance(result, WaldFit) and result.prior:
-            facts.append("with prior")
-        labels.append(result.engine + f" ({', '.join(facts)})" * bool(facts))
-    return [label + f" {labels[: i + 1].count(label)}" * (labels.count(label) > 1) for i, label in enumerate(labels)]
+        facts = [result.spec.link.name] if links_differ else []
+        facts += result.qualifiers(among_its_kind=engines[result.engine] > 1)
+        labels.append(f"{result.engine} ({', '.join(facts)})" if facts else result.engine)
+    return [
+        f"{label} {labels[: place + 1].count(label)}" if labels.count(label) > 1 else label
+        for place, label in enumerate(labels)
+    ]
 
 
 def _refuse_unlike(results: tuple[Result, ...]) -> None:
@@ -63,7 +60,7 @@ def _refuse_unlike(results: tuple[Result, ...]) -> None:
 def _targets(result: Result) -> Iterator[tuple[str, np.ndarray]]:
     """Each target's parameters, by set and name."""
     spec = result.spec
-    mixed = bool(spec.groupings) and not isinstance(result, GeeFit)
+    mixed = result.has_group_effects
     yield "conditional" if mixed else "population", spec.layout.flatten(result.parameters)
     if mixed and spec.design.scale is None and spec.encoder.fixed.names:
         yield "population", implied_parameters(result)
@@ -77,10 +74,8 @@ def _rows(result: Result, label: str, prob: float) -> Iterator[pd.DataFrame]:
     scales = np.where(spec.layout.kinds[kept] == "log_scale", "log scale ratio", shift)
     for target, values in _targets(result):
         numbers = result.summarise(values[:, kept], prob=prob)._asdict()
-        if isinstance(result, DeltaResult):
-            # A large unit can hide a parameter's move along a flat direction from the delta method.
-            unbounded = result.flat.any(axis=1)[kept]
-            numbers = {name: np.where(unbounded, np.nan, column) for name, column in numbers.items()}
+        # A large unit can hide a parameter's move along a flat direction from the delta method.
+        numbers = {name: np.where(result.unbounded[kept], np.nan, column) for name, column in numbers.items()}
         yield pd.DataFrame({"parameter": names, "engine": label, "target": target, "scale": scales} | numbers)
 
 
@@ -90,7 +85,7 @@ def _same_model(first: Result, second: Result) -> bool:
     return terms[0] == terms[1] and (a is b or same_ratings(a, b))
 
 
-def _departures(fit: Fit, wald: WaldFit, prob: float) -> dict[str, float]:
+def _departures(fit: Result, wald: Result, prob: float) -> dict[str, float]:
     """By parameter, how many posterior sds Wald's estimate or either limit is from the posterior's, where it is far."""
     posterior, approximate = fit.summary(prob), wald.summary(prob)
     names = [name for name, kind in zip(wald.spec.layout.names, wald.spec.layout.kinds, strict=True)
@@ -100,8 +95,8 @@ def _departures(fit: Fit, wald: WaldFit, prob: float) -> dict[str, float]:
 
 
 def _notes(results: dict[str, Result], prob: float) -> Iterator[str]:
-    fits = {label: result for label, result in results.items() if isinstance(result, Fit)}
-    walds = {label: result for label, result in results.items() if isinstance(result, WaldFit)}
+    fits = {label: result for label, result in results.items() if result.has_draws}
+    walds = {label: result for label, result in results.items() if not (result.has_draws or result.is_marginal)}
     mixed = [result.spec for result in (fits | walds).values() if result.spec.groupings]
     if mixed:
         yield (
@@ -128,9 +123,7 @@ def _notes(results: dict[str, Result], prob: float) -> Iterator[str]:
     if len({result.spec.link.name for result in results.values()}) > 1:
         yield "The links differ, so the sizes cannot be compared. Compare probabilities, with bo.contrast."
     for label, result in results.items():
-        yield from (f"{label}: {line}" for line in (result.method() if isinstance(result, GeeFit) else ()))
-        if isinstance(result, WaldFit) and result.few_groups_note is not None:
-            yield f"{label}: {result.few_groups_note}"
+        yield from (f"{label}: {line}" for line in result.interval_notes)
         yield from (f"Warning, {label}: {problem}" for problem in result.problems)
 
 
@@ -153,10 +146,10 @@ def side_by_side(*results: Result, prob: float = 0.95) -> Table:
     order = np.lexsort((rows["target"] == "population", pd.factorize(rows["parameter"])[0]))
     spec = results[0].model.spec
     alike = all(_same_model(results[0], result) for result in results)
-    sources = [f"{label}: {r.spec.formula}, {len(r.spec.y):,} rows" for label, r in named.items()] * (not alike)
+    sources = [] if alike else [f"{label}: {r.spec.formula}, {len(r.spec.y):,} rows" for label, r in named.items()]
     links = " and ".join(dict.fromkeys(result.spec.link.name for result in results))
     caption = [
-        f"Coefficients and {prob * 100:g}% intervals by engine and target{f' for {spec.formula}' * alike}",
+        f"Coefficients and {prob * 100:g}% intervals by engine and target{f' for {spec.formula}' if alike else ''}",
         f"{spec.outcome}: {level_order(spec)}; {links} link; reference levels: {references(spec)}",
         f"Positive means higher {spec.outcome}.",
     ]

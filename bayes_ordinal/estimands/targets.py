@@ -14,8 +14,7 @@ from bayes_ordinal.estimands.averaging.curves import finite
 from bayes_ordinal.model.design import Design, group_ids
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.spec import Spec
-from bayes_ordinal.results.delta import DeltaResult
-from bayes_ordinal.results.fit import MOST_STORED, Fit
+from bayes_ordinal.results.fit import MOST_STORED
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Effects, Result
 
@@ -44,7 +43,7 @@ def id_columns(spec: Spec) -> list[str]:
 
 
 def require_group_effects(result: Result, what: str) -> None:
-    if result.engine == "GEE":
+    if result.is_marginal:
         raise InputError(
             f"GEE models population-averaged probabilities only: it has no group effects, and so no {what}. "
             "Use target='population', or a mixed model: model.fit() or bo.wald(model)."
@@ -84,7 +83,7 @@ def choose_target(result: Any, function: str, name: Any, u: Any) -> Target:
         )
     if not isinstance(name, str) or name not in TARGETS:
         raise unknown("target", name, TARGETS)
-    if name == "group" or (name == "conditional" and result.engine == "GEE"):
+    if name == "group" or (name == "conditional" and result.is_marginal):
         require_group_effects(result, f"{name} target")
     stated = _stated(result.spec, u)
     if name != "conditional" and any(values.any() for values in stated):
@@ -95,7 +94,7 @@ def choose_target(result: Any, function: str, name: Any, u: Any) -> Target:
 def target_words(result: Result, target: Target) -> str:
     groupings = result.spec.groupings
     names = " and ".join(group.name for group in groupings)
-    if result.engine == "GEE":
+    if result.is_marginal:
         return "population-averaged, as GEE models them directly"
     if not groupings:
         return "population-averaged" if target.name == "population" else "conditional on the predictors"
@@ -127,10 +126,9 @@ def fitted_codes(spec: Spec, frame: pd.DataFrame) -> list[np.ndarray]:
 
 def own_effects(result: Result) -> tuple[Parameters, Effects]:
     """All of `with_effects`, joined. Effects too many for a Fit to store go to a temporary file."""
-    if isinstance(result, Fit):
-        stored = tuple(u for u in result.stored_effects() if u is not None)
-        if len(stored) == len(result.spec.groupings):
-            return result.parameters, stored
+    stored = tuple(u for u in result.stored_effects() if u is not None)
+    if len(stored) == len(result.spec.groupings):
+        return result.parameters, stored
     shapes = [(len(group.labels), len(group.effects)) for group in result.spec.groupings]
     sizes, sets = [groups * effects for groups, effects in shapes], []
     with tempfile.SpooledTemporaryFile(8 * MOST_STORED) as file:
@@ -148,7 +146,7 @@ def refuse_crossing(result: Result, design: Design) -> None:
     """Per-cut effects keep the thresholds in order over the fitted data, but not beyond."""
     if design.nominal is None:
         return
-    sets = result.parameters.take(slice(1) if isinstance(result, DeltaResult) else slice(None))
+    sets = result.plausible
     gaps, slopes = np.diff(sets.thresholds), np.diff(sets.nominal).mT
     # What holds at the worst corner of the box around the rows holds for them all.
     corner = np.maximum(slopes * design.nominal.min(axis=0), slopes * design.nominal.max(axis=0)).sum(axis=-1)

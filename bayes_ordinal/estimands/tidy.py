@@ -11,34 +11,14 @@ from bayes_ordinal.estimands.population.history import history_notes
 from bayes_ordinal.estimands.targets import Target, target_words
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.model.statement import setting
-from bayes_ordinal.results.delta import DeltaResult
-from bayes_ordinal.results.gee_fit import DROPOUT, GeeFit
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
 
 BLANK = "A blank is a number that the data do not bound, or a ratio of probabilities that round to 0."
 
 
-def uncertainty(result: Result, prob: float, *, ratios: bool = False, sds: bool = True) -> str:
-    if isinstance(result, DeltaResult):
-        kind = "robust confidence" if isinstance(result, GeeFit) else "confidence"
-        return f"{result.engine} estimates with {prob * 100:g}% {kind} intervals by the delta method"
-    means = "Posterior means (geometric for ratios)" if ratios else "Posterior means"
-    return f"{means}{', sds' if sds else ''} and {prob * 100:g}% credible intervals"
-
-
-def cautions_of(result: Result) -> list[str]:
-    """What a reader of any table must know of the fit, beside its problems."""
-    cautions = []
-    if left_out := [str(level) for level in result.model.levels if level not in result.spec.levels]:
-        cautions.append(f"No row has the level {', '.join(left_out)}, so only the observed levels are shown.")
-    if isinstance(result, GeeFit) and result.incomplete:
-        cautions.append(DROPOUT)
-    return cautions
-
-
 def warnings_of(result: Result) -> list[str]:
-    return cautions_of(result) + [f"Warning: {problem}" for problem in result.problems]
+    return result.cautions + [f"Warning: {problem}" for problem in result.problems]
 
 
 def beyond_the_data(spec: Spec, values: pd.DataFrame) -> list[str]:
@@ -112,8 +92,8 @@ def tidy(
     keys, population = key_columns(cells, axes, list(numbers)), population_words(cells)
     remarks, whose = [*remarks, *remarks_on(result.spec, cells)], target_words(result, target)
     blanks = [BLANK] if np.isnan(numbers["estimate"]).any() else []
-    errors = uncertainty(result, prob, ratios=facts["scale"] in ("odds_ratio", "ratio"))
-    if isinstance(result, DeltaResult) and result.few_groups_note is not None:
+    errors = result.uncertainty(prob, ratios=facts["scale"] in ("odds_ratio", "ratio"))
+    if result.few_groups_note is not None:
         legend = [*legend, result.few_groups_note]
     return Table(keys | numbers).captioned(
         [f"{quantity}, {whose}.", f"Reference population: {population}."],

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayes_ordinal.arguments import whole_number
+from bayes_ordinal.data.levels import median_cut
 from bayes_ordinal.errors import FitWarning, InputError, listing, unknown
 from bayes_ordinal.model.build import build_spec
 from bayes_ordinal.model.layout import pairs
@@ -66,7 +67,7 @@ class Alternatives:
 
 def _cut_place(spec: Spec, cut: str | None) -> int:
     if cut is None:
-        return int(np.argmin(abs(np.cumsum(spec.counts)[:-1] - spec.counts.sum() / 2)))
+        return median_cut(spec.counts)
     if cut not in spec.layout.cuts:
         raise unknown("cut", cut, spec.layout.cuts)
     return spec.layout.cuts.index(cut)

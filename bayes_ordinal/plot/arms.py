@@ -12,7 +12,7 @@ from bayes_ordinal.estimands.population.cells import names_in, stated_in
 from bayes_ordinal.estimands.probabilities import Cumulative
 from bayes_ordinal.estimands.probabilities import probabilities as probability_table
 from bayes_ordinal.estimands.targets import choose_target
-from bayes_ordinal.estimands.tidy import uncertainty, warnings_of
+from bayes_ordinal.estimands.tidy import warnings_of
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.axis import MOST_ARMS, default_columns, is_off_schedule, is_ordered, place, settings
 from bayes_ordinal.results.result import Result
@@ -114,7 +114,7 @@ def probabilities(
     figure.supylabel("probability", fontsize=10)
     if cells.arms:
         style.legend(figure, lines, cells.arm_labels, ", ".join(cells.arms))
-    style.title(figure, *cells.heading, f"{uncertainty(result, prob, sds=False)}.")
+    style.title(figure, *cells.heading, f"{result.uncertainty(prob, sds=False)}.")
     return figure
 
 

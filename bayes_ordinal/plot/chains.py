@@ -87,7 +87,11 @@ def traces(fit: Fit, parameters: Sequence[str] | None = None) -> style.Figure:
         grid[-1].set_xlabel("fractional rank")
     grid[-kinds].set_xlabel("draw")
     style.legend(figure, [Line2D([], [], color=colour) for colour in colours], range(1, chains + 1), "chain")
-    some = f", for {len(chosen)} of {len(names)} parameters" * (len(chosen) < len(names))
-    meaning = "Chains should overlap, and their ranks (ECDF less the uniform) stay within the 99% band. " * (chains > 1)
+    some = f", for {len(chosen)} of {len(names)} parameters" if len(chosen) < len(names) else ""
+    meaning = (
+        "Chains should overlap, and their ranks (ECDF less the uniform) stay within the 99% band. "
+        if chains > 1
+        else ""
+    )
     style.title(figure, f"Draws by chain{some}", f"{meaning}Black ticks mark divergences: {fit.divergences:,}.")
     return figure

@@ -44,7 +44,7 @@ def per_cut(result: Result, coefficients: Sequence[str] | None = None, *, prob: 
     odds = spec.link.name == "logit" and spec.design.scale is None
     figure.supxlabel("log odds ratio" if odds else f"shift on the {spec.link.name} scale", fontsize=10)
     style.legend(figure, lines, [f"at this cut, with its {prob * 100:g}% interval", "fitted for all cuts"])
-    target = "Population-averaged" if result.engine == "GEE" else "Conditional"
+    target = "Population-averaged" if result.is_marginal else "Conditional"
     meaning = "These are approximate. Where they stray from the dashed line, fit that term with nominal=."
     style.title(figure, f"{target} effects on {spec.outcome} at each cut", meaning)
     return figure

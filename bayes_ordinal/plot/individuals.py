@@ -16,7 +16,6 @@ from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.axis import binning_notes, is_ordered
 from bayes_ordinal.plot.shares import level_panels
-from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.simulation.unweighted import unweighted
@@ -94,10 +93,9 @@ def trajectories(result: Result, ids: Sequence | None = None, *, seed: int = 0) 
     figure.supxlabel(style.text(across_words, 80), fontsize=10)
     style.legend(figure, [*lines, dots], ["observed", "fitted probability, as area"])
     sampled = ids is None and len(group.labels) > _PATIENTS
-    who = f"{len(chosen)} of {len(group.labels):,}{', chosen at random' * sampled}"
-    cut_off = f" The first {_MOST_RATINGS} ratings are shown." * bool(
-        np.bincount(spec.codes[place])[chosen].max() > _MOST_RATINGS
-    )
+    who = f"{len(chosen)} of {len(group.labels):,}{', chosen at random' if sampled else ''}"
+    longest = np.bincount(spec.codes[place])[chosen].max()
+    cut_off = f" The first {_MOST_RATINGS} ratings are shown." if longest > _MOST_RATINGS else ""
     meaning = f"The probabilities are conditional on that {group.name}'s own effect.{cut_off}"
     style.title(figure, f"Ratings of {spec.outcome}, a panel for each {group.name} ({who})", meaning, *binned)
     return figure
@@ -117,7 +115,7 @@ def normality(result: Result, group: str | None = None, *, seed: int = 0) -> sty
     if group not in names:
         raise unknown("grouping factor", group, names)
     place = names.index(group)
-    if place != spec.integrated and not isinstance(result, Fit):
+    if place != spec.integrated and not result.has_draws:
         raise InputError(f"A Wald result has only shrunken modes for {group!r}, which are not normal. Use model.fit().")
     parameters, effects = with_own_effects(result, _SETS, generator(seed))
     sds = np.linalg.norm(parameters.roots[place], axis=-1)

@@ -132,7 +132,9 @@ def _from_result(result: Result, x: str | None, by: str | None, at: Mapping[str,
         lines = _draw(axes, places, curves, typical.loc[level], population.loc[level], joined=joined)
         style.panel_title(axes, settings({by: level}) if by else "", 34)
         axes.set_xlabel(style.text(x))
-    who = f"each {group.name}'s own" + f" ({len(shown)} of {len(group.labels):,})" * (len(shown) < len(group.labels))
+    who = f"each {group.name}'s own"
+    if len(shown) < len(group.labels):
+        who += f" ({len(shown)} of {len(group.labels):,})"
     return _finish(figure, lines, who, f"{spec.outcome} above {spec.levels[cut]}", provenance(result, held))
 
 

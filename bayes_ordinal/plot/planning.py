@@ -48,7 +48,9 @@ def power(tables: Any, *, goal: float | None = 0.8) -> style.Figure:
     if isinstance(tables, dict):
         style.legend(figure, [bars.lines[0] for bars in handles], named)
     failed = sum(table["failed"].sum() for table in named.values())
-    note = "Bars are 95% Monte Carlo intervals." + f" Failed fits ({failed:,}) count as non-rejections." * bool(failed)
+    note = "Bars are 95% Monte Carlo intervals."
+    if failed:
+        note += f" Failed fits ({failed:,}) count as non-rejections."
     style.title(figure, *stated("effect"), note)
     return figure
 

@@ -14,7 +14,6 @@ from bayes_ordinal.checks.predictive.replicates import generator, rows_of_rating
 from bayes_ordinal.plot import style
 from bayes_ordinal.plot.individuals import normal_band
 from bayes_ordinal.plot.shares import arm_and_visit
-from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.simulation.unweighted import unweighted
@@ -26,7 +25,7 @@ _MOST_DOTS = 2000
 
 def quantile_residuals(result: Result, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """By rating: a residual that is independent and standard normal under the model, and the expected code."""
-    spec, count = unweighted(result.spec), _SETS if isinstance(result, Fit) else 1
+    spec, count = unweighted(result.spec), _SETS if result.has_draws else 1
     (parameters, known), chances = thinned(result, count), np.zeros((len(spec.y), len(spec.levels)))
     for one in range(count):
         others = [None if u is None or place == spec.unit else u[[one]] for place, u in enumerate(known)]

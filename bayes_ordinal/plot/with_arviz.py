@@ -60,7 +60,7 @@ def reliability(result: Result, *, prob: float = 0.95, seed: int = 0) -> style.F
     figure.supylabel("observed share", fontsize=10)
     style.legend(figure, [grid[0].lines[-1], grid[0].collections[0]], ["observed", f"{prob * 100:g}% of replicates"])
     given = "" if spec.unit is None else f", given {earlier_ratings(spec)}"
-    sample = f" A random {len(rows):,} of {len(spec.y):,} ratings are shown." * (len(rows) < len(spec.y))
+    sample = f" A random {len(rows):,} of {len(spec.y):,} ratings are shown." if len(rows) < len(spec.y) else ""
     meaning = f"A calibrated model's line stays mostly within the band.{sample}"
     style.title(figure, f"Calibration of the probabilities of {spec.outcome}{given}", meaning)
     return figure

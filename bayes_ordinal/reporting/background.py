@@ -17,7 +17,7 @@ from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
 
-_MOST_VISITS = 12
+_MOST_SHOWN = 12
 
 
 class Background(NamedTuple):
@@ -39,10 +39,6 @@ def or_omitted(reasons: list[str], what: str) -> Iterator[None]:
         reasons.append(f"{what} is left out. {error}")
 
 
-def targets_of(result: Result) -> list[str]:
-    return ["population"] if result.engine == "GEE" else ["conditional", "population"]
-
-
 def _split(spec: Spec, variables: list[str]) -> list[str]:
     """The default columns of a picture, with the first variable asked about as the arm if it has few values."""
     from bayes_ordinal.plot.axis import default_columns
@@ -51,7 +47,7 @@ def _split(spec: Spec, variables: list[str]) -> list[str]:
     if variables and variables[0] not in (*usual, *study.timed) and spec.data[variables[0]].nunique() <= MOST_LEVELS:
         usual = [variables[0], *(name for name in usual if name == study.occasion)]
     # Beside an arm, a long list of items would bury the answer.
-    if len(usual) > 1 and not study.is_time and len(study.visits) > _MOST_VISITS:
+    if len(usual) > 1 and not study.is_time and len(study.visits) > _MOST_SHOWN:
         return usual[:1]
     return usual
 
@@ -67,7 +63,7 @@ def _cells(spec: Spec, by: list[str]) -> dict[str, Any]:
     except InputError:
         arms = []
     at, visits = {name: held_values(spec, name) for name in arms}, study.visits
-    if study.time in by and len(visits) > _MOST_VISITS:
+    if study.time in by and len(visits) > _MOST_SHOWN:
         at[study.time] = [visits[place] for place in np.linspace(0, len(visits) - 1, MOST_LEVELS).round().astype(int)]
     elif study.time in by and not study.is_followed and is_off_schedule(spec):
         at[study.time] = visits
@@ -78,12 +74,16 @@ def _comparison(result: Result, prob: float, reasons: list[str]) -> Table | None
     from bayes_ordinal.inference.gee.fit import gee
     from bayes_ordinal.inference.wald.fit import wald
 
-    results = [result]
+    results, others = [result], dict[str, Any]()
+    if result.has_draws or result.is_marginal:
+        others["Wald"] = wald
+    if not result.is_marginal:
+        others["GEE"] = gee
     # Their warnings reach the reader as notes of the table.
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        for name, engine in (("Wald", wald), ("GEE", gee)):
+        for name, engine in others.items():
             with or_omitted(reasons, name):
-                results += [engine(result.model)] if name != result.engine else []
+                results.append(engine(result.model))
     with or_omitted(reasons, "The comparison"):
         return side_by_side(*results, prob=prob)
     return None
@@ -92,12 +92,12 @@ def _comparison(result: Result, prob: float, reasons: list[str]) -> Table | None
 def background(result: Result, variables: list[str], prob: float) -> Background:
     by, shares, omitted = _split(result.spec, variables), {}, {"effects": list[str](), "comparison": list[str]()}
     cells = _cells(result.spec, by)
-    spread = heterogeneity(result, prob=prob) if result.spec.groupings and result.engine != "GEE" else None
+    spread = heterogeneity(result, prob=prob) if result.has_group_effects else None
     if result.spec.study.absorbing or result.spec.study.lagged:
         reason = "a rating depends on the one before, so this model cannot give the population's shares."
         omitted["effects"].append(f"The table of probabilities is left out: {reason}")
         omitted["comparison"].append(f"The comparison of population-averaged coefficients is left out: {reason}")
         return Background(by, {}, spread, None, omitted)
     with or_omitted(omitted["effects"], "The table of probabilities"):
-        shares = {target: probabilities(result, target=target, prob=prob, **cells) for target in targets_of(result)}
+        shares = {target: probabilities(result, target=target, prob=prob, **cells) for target in result.targets}
     return Background(by, shares, spread, _comparison(result, prob, omitted["comparison"]), omitted)

@@ -14,7 +14,6 @@ from bayes_ordinal.estimands.predictors import given_values
 from bayes_ordinal.estimands.tidy import warnings_of
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.model.statement import level_order
-from bayes_ordinal.reporting.background import targets_of
 from bayes_ordinal.reporting.tables import decimals
 from bayes_ordinal.results.guards import require_result
 from bayes_ordinal.results.result import Result
@@ -49,7 +48,7 @@ def answer(result: Result, request: Mapping[str, Any], prob: float) -> Answer:
     """`request` has the arguments of `contrast`. Without a target, it is put for each that the engine has."""
     options: dict[str, Any] = {"scale": usual_scale(result.spec), **request}
     u, found = options.pop("u", 0), Answer({}, {})
-    for place, target in enumerate([options.pop("target")] if "target" in options else targets_of(result)):
+    for place, target in enumerate([options.pop("target")] if "target" in options else result.targets):
         try:
             # Of two targets, u belongs to the first, which is conditional. With one, contrast itself judges it.
             found.tables[target] = contrast(result, target=target, u=0 if place else u, prob=prob, **options)
@@ -161,7 +160,7 @@ def _meaning(result: Result, facts: Mapping[str, Any]) -> str:
     """What the target means."""
     names = " and ".join(group.name for group in result.spec.groupings)
     if facts["target"] != "conditional":
-        effects = f"the distribution of the {names} effects and over " if names and result.engine != "GEE" else ""
+        effects = f"the distribution of the {names} effects and over " if result.has_group_effects else ""
         return f"Population-averaged effects compare probabilities averaged over {effects}{facts['population']}."
     if _is_one_coefficient(result.spec, facts["variable"]):
         alike, averaged = f"the same {names} effect and ", ""
@@ -190,11 +189,8 @@ def comparisons(spec: Spec, table: pd.DataFrame) -> list[str]:
 
 def in_words(result: Result, tables: Sequence[pd.DataFrame]) -> list[str]:
     """The model, and each table's target and comparisons, as paragraphs. What they share is said once."""
-    spec, is_gee = result.spec, result.engine == "GEE"
-    model = f"cumulative {spec.link.name} {'mixed model' if spec.groupings and not is_gee else 'model'}"
-    how = {"NUTS": "Bayesian estimation (NUTS)", "Wald": "maximum likelihood"}.get(result.engine, result.engine)
-    if getattr(result, "prior", False):
-        how = "its posterior mode"
+    spec, how = result.spec, result.fitted_by
+    model = f"cumulative {spec.link.name} {'mixed model' if result.has_group_effects else 'model'}"
     paragraphs = [f"Ratings of {spec.outcome} ({level_order(spec)}) were analysed with a {model}, fitted by {how}."]
     said: dict[str, str] = {}
     for table in tables:

@@ -1,18 +1,19 @@
 """An effect for a reader who knows no odds: the share of ratings beyond one cut, with and without it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bayes_ordinal.data.levels import median_cut
 from bayes_ordinal.estimands.contrast import Question, ask, measure_of
 from bayes_ordinal.estimands.population.cells import names_in
 from bayes_ordinal.estimands.targets import choose_target
 from bayes_ordinal.estimands.tidy import population_words, remarks_on
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.reporting.describe import comparisons, figure, move_words, opening, quoted
-from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.result import Result
 from bayes_ordinal.results.table import Table
 
@@ -29,7 +30,7 @@ class Headline(NamedTuple):
 
 def _middle_cut(spec: Spec) -> str:
     """The cut that halves all ratings most nearly. It is chosen without regard to the effect."""
-    return spec.layout.cuts[np.argmin(abs(np.cumsum(spec.counts)[:-1] - spec.counts.sum() / 2))]
+    return spec.layout.cuts[median_cut(spec.counts)]
 
 
 def _event(spec: Spec, cut: str, *, lower: bool) -> str:
@@ -73,7 +74,8 @@ def _change(row: pd.Series, interval: str) -> str:
 def _numbers(question: Question, prob: float) -> pd.DataFrame:
     """A row for each cell and comparison: the difference with its interval, and the share that it starts from."""
     result, parts = question.result, []
-    for old, *new in question.scores():
+    shares = replace(question.estimand("difference", "above"), function=lambda *rows: np.stack(question.scores(*rows)))
+    for old, *new in shares.values(result):
         change = result.summarise(np.concatenate(new, axis=2) - old, "identity", prob)
         start = np.broadcast_to(result.summarise(old).estimate, change.estimate.shape)
         parts.append(change._asdict() | {"start": start})
@@ -103,7 +105,7 @@ def headline(result: Result, request: Mapping[str, Any], prob: float, *, lower: 
     values = None if question.conditions is None else question.conditions[variable].tolist()
     numbers, labels = _numbers(question, prob), question.cells.labels
     chance = f"the chance of {_event(spec, measure.axis['cut'][0], lower=lower)}"
-    interval = f"{prob * 100:g}% {'confidence' if isinstance(result, DeltaResult) else 'credible'} interval"
+    interval = f"{prob * 100:g}% {result.interval_name} interval"
     # Within subgroups of the variable itself, its shares would read as theirs.
     has_shares = question.conditions is not None and set(question.conditions).isdisjoint(names_in(request.get("by")))
     sentences = []

@@ -18,7 +18,7 @@ from bayes_ordinal.plot.arms import stacked_table
 from bayes_ordinal.plot.style import Figure
 from bayes_ordinal.reporting.background import or_omitted
 from bayes_ordinal.reporting.findings import Findings
-from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.guards import has_draws
 
 _DPI = 150
 _MOST_COEFFICIENTS, _MOST_TRACES = 12, 3
@@ -61,13 +61,13 @@ def _wanted(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
     if comparison is not None:
         names = _by_interest(spec, list(comparison["parameter"].unique()))[:_MOST_COEFFICIENTS]
         yield "forest", partial(plot.forest, comparison, parameters=names)
-    if result.engine != "GEE":
+    if not result.is_marginal:
         yield "predictive", partial(plot.predictive, result, seed=0)
     if spec.encoder.fixed.names and len(spec.levels) > 2:
         yield "per_cut", partial(plot.per_cut, result)
-    if spec.groupings and result.engine != "GEE":
+    if result.has_group_effects:
         yield "normality", partial(plot.normality, result)
-    if isinstance(result, Fit):
+    if has_draws(result):
         worst = sorted(np.argsort(-result.r_hat)[:_MOST_TRACES])
         yield "traces", partial(plot.traces, result, [spec.layout.names[place] for place in worst])
 

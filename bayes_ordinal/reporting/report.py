@@ -12,17 +12,16 @@ from bayes_ordinal.data.notes import notes_without
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.estimands.heterogeneity import group_effects
 from bayes_ordinal.estimands.targets import id_columns
-from bayes_ordinal.estimands.tidy import cautions_of, uncertainty, warnings_of
+from bayes_ordinal.estimands.tidy import warnings_of
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.model.statement import equation, facts, group_count, setting
 from bayes_ordinal.reporting import tables as grids
 from bayes_ordinal.reporting.describe import in_words
 from bayes_ordinal.reporting.findings import Findings, gather
-from bayes_ordinal.reporting.methods import assumptions, methods, uses_priors
+from bayes_ordinal.reporting.methods import assumptions, methods
 from bayes_ordinal.reporting.pictures import pictures
 from bayes_ordinal.reporting.questions import Contrasts
 from bayes_ordinal.results.result import Result
-
-_ENGINES = {"NUTS": "Bayesian (NUTS)", "Wald": "likelihood (Wald)", "GEE": "estimating equations (GEE)"}
 
 
 def check_destination(path: str | os.PathLike[str]) -> None:
@@ -31,15 +30,19 @@ def check_destination(path: str | os.PathLike[str]) -> None:
         raise InputError(f"A report is HTML, so end {os.fspath(path)!r} in .html. A browser can print it as a PDF.")
 
 
+def _sizes(spec: Spec) -> list[str]:
+    return [group_count(spec.group_copies(place).sum(), group.name) for place, group in enumerate(spec.groupings)]
+
+
 def _model_facts(result: Result) -> dict[str, list[str]]:
     """Notes on an id column may quote ids."""
     spec = result.model.spec
     stated = facts(replace(spec, notes=tuple(notes_without(spec.notes, id_columns(spec)))))
-    if not uses_priors(result):
+    if not result.uses_priors:
         stated["Priors"] = ["None: this engine uses no prior."]
-    if result.engine == "GEE" and spec.groupings:
+    if result.is_marginal and spec.groupings:
         stated["Equation"][0] = equation(replace(spec, encoder=replace(spec.encoder, groupings=())))
-        stated["Groups"] = [line.partition(", with normal effects")[0] for line in stated["Groups"]]
+        stated["Groups"] = _sizes(spec)
     if spec.study.time is None and not spec.study.rivals:
         del stated["Time"]
     return stated
@@ -59,12 +62,12 @@ def render(findings: Findings, title: str | None, ids: bool) -> str:
         title=title or f"Analysis of {spec.outcome}",
         spec=spec,
         setting=setting(result.spec),
-        engine=_ENGINES[result.engine],
+        engine=result.title,
         said={setting(spec), *warnings_of(result)},
-        uncertainty=uncertainty(result, prob, ratios=True, sds=False),
-        sizes=[group_count(spec.group_copies(place).sum(), group.name) for place, group in enumerate(spec.groupings)],
+        uncertainty=result.uncertainty(prob, ratios=True, sds=False),
+        sizes=_sizes(spec),
         findings=findings,
-        problems=[*cautions_of(result), *result.problems],
+        problems=[*result.cautions, *result.problems],
         checks=list(findings.checks.table.itertuples()),
         paragraphs=in_words(result, usual) if usual else [],
         facts=_model_facts(result),

@@ -43,7 +43,9 @@ class Grid(NamedTuple):
         """Runs of rows under a heading. Only the last label gets a column, which leaves a phone room for numbers."""
 
         def heading(row: int) -> str:
-            return ", ".join(f"{name} = " * (name not in _PLAIN) + column[row] for name, column in self.labels[:-1])
+            return ", ".join(
+                ("" if name in _PLAIN else f"{name} = ") + column[row] for name, column in self.labels[:-1]
+            )
 
         for text, rows in groupby(range(len(self.numbers[0][1])), heading):
             label = self.labels[-1][1] if self.labels else ["all"]

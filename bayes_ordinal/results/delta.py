@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.statement import empty_levels, rows_used
 from bayes_ordinal.results.reference import NORMAL, Reference
-from bayes_ordinal.results.result import SCALES, Result, Scale, Summary
+from bayes_ordinal.results.result import SCALES, Result, Scale, Summary, Test
 from bayes_ordinal.results.table import Table
 
 # In standard errors.
@@ -71,6 +71,7 @@ class DeltaResult(Result):
     Arrays go by the names of the layout. Whatever changes along a `flat` direction gets no number at all.
     """
 
+    takes_differences: ClassVar[bool] = True
     estimate: np.ndarray
     root: np.ndarray  # name x direction; times its transpose, the covariance
     flat: np.ndarray  # name x direction that the data do not bound
@@ -91,9 +92,29 @@ class DeltaResult(Result):
         """The distribution of z, for quantities with these slopes along the directions (the first axis)."""
 
     @property
-    @abstractmethod
-    def few_groups_note(self) -> str | None:
-        """How the intervals and p allow for few groups, or None where they need not."""
+    def plausible(self) -> Parameters:
+        return self.parameters.take([0])
+
+    @property
+    def centre(self) -> Parameters:
+        return self.plausible
+
+    @property
+    def unbounded(self) -> np.ndarray:
+        return self.flat.any(axis=1)
+
+    @property
+    def failure(self) -> str | None:
+        return None if self.converged else "the search did not converge"
+
+    @property
+    def can_simulate(self) -> bool:
+        whole = self.reported.all() and self.spec.levels == self.model.levels
+        return bool(whole and self.converged and not self.flat.size)
+
+    def uncertainty(self, prob: float, *, ratios: bool = False, sds: bool = True) -> str:
+        kind = "robust confidence" if self.is_marginal else "confidence"
+        return f"{self.engine} estimates with {prob * 100:g}% {kind} intervals by the delta method"
 
     def _on_scale(self, values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray, Reference]:
         """The estimate and its standard error, on the scale of the interval, and their reference."""
@@ -113,11 +134,11 @@ class DeltaResult(Result):
         with np.errstate(over="ignore"):
             return Summary(estimate, error * slope, back(centre - reach), back(centre + reach))
 
-    def p_value(self, values: np.ndarray, scale: Scale, null: float) -> np.ndarray:
-        """Two-sided, against a value of the effect."""
+    def test(self, values: np.ndarray, scale: Scale, null: float) -> Test:
         centre, error, reference = self._on_scale(values, scale)
         with np.errstate(all="ignore"):
-            return reference.two_sided_p((centre - SCALES[scale][0](null)) / error)
+            p = reference.two_sided_p((centre - SCALES[scale][0](null)) / error)
+        return Test("p", p, f"p is two-sided, against {null:g}.")
 
     @property
     def reported(self) -> np.ndarray:
@@ -126,7 +147,7 @@ class DeltaResult(Result):
 
     @cached_property
     def std_error(self) -> np.ndarray:
-        return np.where(self.flat.any(axis=1) | (not self.converged), np.nan, np.linalg.norm(self.root, axis=1))
+        return np.where(self.unbounded | (not self.converged), np.nan, np.linalg.norm(self.root, axis=1))
 
     @property
     def cov(self) -> pd.DataFrame:
@@ -137,12 +158,13 @@ class DeltaResult(Result):
 
     @cached_property
     def problems(self) -> list[str]:
-        names = [name for name, row in zip(self.spec.layout.names, self.flat, strict=True) if row.any()]
+        if not (names := np.array(self.spec.layout.names)[self.unbounded].tolist()):
+            return list(self.findings)
         unbounded = (
             f"The data do not bound {listing(names)} (separation, or too little information), so no estimate or "
             "interval is given. Merge sparse levels, or use a prior: model.fit() or bo.wald(model, prior=True)."
         )
-        return [unbounded] * bool(names) + list(self.findings)
+        return [unbounded, *self.findings]
 
     def wald_columns(self, prob: float) -> pd.DataFrame:
         """The summary's numbers. An odds ratio needs a logit link, a reference, and no scale effect that divides it."""
@@ -151,7 +173,7 @@ class DeltaResult(Result):
         is_ratio = np.zeros(len(spec.layout.names), bool)
         is_ratio[spec.layout.kinds == "beta"] = has_reference[~per_cut]
         is_ratio[spec.layout.kinds == "nominal"] = np.repeat(has_reference[per_cut], len(spec.layout.cuts))
-        estimate = np.where(self.flat.any(axis=1), np.nan, self.estimate)
+        estimate = np.where(self.unbounded, np.nan, self.estimate)
         columns = _wald_columns(estimate, self.std_error, prob, self.reference(self.root.T))
         for name in [name for name in columns if name.startswith("odds_ratio")]:
             ratios = np.where(is_ratio, columns.pop(name), np.nan)
@@ -161,11 +183,7 @@ class DeltaResult(Result):
 
     def closing_notes(self) -> list[str]:
         """The rows, any levels that were left out, and the warnings."""
-        left_out = [level for level in empty_levels(self.model.spec) if level not in self.spec.levels]
-        empty = [f"No row has the level {listing(left_out)}, so only the observed levels are fitted."] * bool(left_out)
-        return [
-            f"Rows: {rows_used(self.spec)}.",
-            *self.spec.notes,
-            *empty,
-            *(f"Warning: {text}" for text in self.problems),
-        ]
+        notes = [f"Rows: {rows_used(self.spec)}.", *self.spec.notes]
+        if left_out := [level for level in empty_levels(self.model.spec) if level not in self.spec.levels]:
+            notes.append(f"No row has the level {listing(left_out)}, so only the observed levels are fitted.")
+        return notes + [f"Warning: {text}" for text in self.problems]

@@ -19,6 +19,8 @@ from bayes_ordinal.results.table import Table
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+# Looser than those, which the short chains of a simulated trial would often break by chance.
+_FAILING_R_HAT, _FAILING_DIVERGENCES = 1.05, 0.01
 # Above this many values, the effects that were integrated out are drawn when needed and not stored.
 MOST_STORED = 25_000_000
 _CHUNK = 2**22
@@ -49,6 +51,9 @@ class Fit(Result):
     """
 
     engine: ClassVar[str] = "NUTS"
+    title: ClassVar[str] = "Bayesian (NUTS)"
+    has_draws: ClassVar[bool] = True
+    interval_name: ClassVar[str] = "credible"
     idata: Any  # an xarray.DataTree
     sampling: Sampling
 
@@ -127,9 +132,9 @@ class Fit(Result):
     def sampling_problems(self) -> list[str]:
         """Divergences, cut-short trees, high R-hat and low ESS, each with what to do."""
         names, (chains, draws, _), found = np.array(self.spec.layout.names), self.draws.shape, []
-        longer = f"Fit again with draws={max(1000, 4 * draws)}{', chains=4' * (chains < 4)}"
+        longer = f"Fit again with draws={max(1000, 4 * draws)}{', chains=4' if chains < 4 else ''}"
         if self.divergences:
-            smaller_steps = "fit again with target_accept=0.99, " * (self.sampling.target_accept < 0.99)
+            smaller_steps = "fit again with target_accept=0.99, " if self.sampling.target_accept < 0.99 else ""
             found.append(
                 f"{self.divergences:,} of {chains * draws:,} draws diverged, so the posterior may be biased. "
                 f"To mend it, {smaller_steps}give tighter priors, or simplify the model."
@@ -190,16 +195,56 @@ class Fit(Result):
 
         save(self, path)
 
+    @property
+    def failure(self) -> str | None:
+        if self.divergences > _FAILING_DIVERGENCES * len(self.parameters.thresholds):
+            return f"over {_FAILING_DIVERGENCES:.0%} of the draws diverged"
+        return None if (self.r_hat <= _FAILING_R_HAT).all() else f"R-hat was above {_FAILING_R_HAT}"
+
+    @property
+    def centre(self) -> Parameters:
+        return self.spec.layout.unflatten(self.draws.mean(axis=(0, 1))[None])
+
+    @property
+    def fitted_by(self) -> str:
+        return "Bayesian estimation (NUTS)"
+
+    @property
+    def _chains(self) -> str:
+        chains, draws, _ = self.draws.shape
+        return f"{chains} {'chain' if chains == 1 else 'chains'} of {draws:,} draws"
+
+    def estimation(self, prob: float) -> str:
+        run, spec = self.sampling, self.spec
+        integrated = ""
+        if run.nodes is not None:
+            integrated = (
+                f" The {spec.groupings[spec.integrated or 0].name} effects were integrated out by adaptive quadrature "
+                f"with {run.nodes} nodes, and drawn afterwards from their conditional distribution."
+            )
+        if run.interpolated:
+            integrated += (
+                " Over the bulk of the posterior, the log-density was interpolated by a polynomial; its error at the "
+                f"draws had a standard deviation of {run.quadrature_error:.1g}."
+            )
+        return (
+            f"The posterior, under the priors above, was sampled with the No-U-Turn sampler: {self._chains} "
+            f"after {run.tune:,} warm-up steps, with seed {run.seed}."
+            f"{integrated} R-hat was at most {self.r_hat.max():.3f}, the bulk effective sample size at least "
+            f"{self.ess_bulk.min():,.0f}, and {self.divergences:,} draws diverged. Estimates are posterior means "
+            f"(geometric means for ratios), with equal-tailed {prob * 100:g}% credible intervals."
+        )
+
     def _method(self) -> str:
-        spec, sampling, (chains, draws, _) = self.spec, self.sampling, self.draws.shape
-        run = f"NUTS: {chains} chain{'s' * (chains > 1)} of {draws:,} draws"
-        run += f", {self.divergences:,} divergences, seed {sampling.seed}"
+        spec, sampling = self.spec, self.sampling
+        run = f"NUTS: {self._chains}, {self.divergences:,} divergences, seed {sampling.seed}"
         if sampling.nodes is not None:
             run += f"; {spec.groupings[spec.integrated or 0].name} effects integrated out with {sampling.nodes} nodes"
         elif spec.groupings:
             run += "; group effects sampled"
         if sampling.quadrature_error is not None:
-            run += f"; {'interpolated ' * sampling.interpolated}log-density off by {sampling.quadrature_error:.1g}"
+            density = "interpolated log-density" if sampling.interpolated else "log-density"
+            run += f"; {density} off by {sampling.quadrature_error:.1g}"
         return f"{run}."
 
     def summary(self, prob: float = 0.95) -> Table:

@@ -10,7 +10,7 @@ from bayes_ordinal.errors import InputError
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.statement import group_count, setting
 from bayes_ordinal.results.delta import DeltaResult
-from bayes_ordinal.results.reference import NORMAL, Reference
+from bayes_ordinal.results.reference import FEW_GROUPS, NORMAL, Reference
 from bayes_ordinal.results.result import Effects
 from bayes_ordinal.results.table import Table
 
@@ -33,6 +33,8 @@ class GeeFit(DeltaResult):
     """
 
     engine: ClassVar[str] = "GEE"
+    title: ClassVar[str] = "estimating equations (GEE)"
+    is_marginal: ClassVar[bool] = True
     df: float | None  # of the t reference; None for the normal
     association: str
     local_odds_ratio: float  # the working one, between two ratings of a group; 1 under independence
@@ -76,7 +78,30 @@ class GeeFit(DeltaResult):
             lines = [f"Working association: {working}. Robust (sandwich) errors over {clusters}."]
         if self.few_groups_note is not None:
             lines.append(self.few_groups_note)
-        return lines + [DROPOUT] * self.incomplete
+        return [*lines, DROPOUT] if self.incomplete else lines
+
+    @property
+    def interval_notes(self) -> list[str]:
+        return self.method()
+
+    @property
+    def cautions(self) -> list[str]:
+        return [*super().cautions, DROPOUT] if self.incomplete else super().cautions
+
+    def qualifiers(self, *, among_its_kind: bool) -> list[str]:
+        return [self.association] if among_its_kind else []
+
+    def estimation(self, prob: float) -> str:
+        method = " ".join(self.method())
+        return f"It was fitted by generalised estimating equations, with {prob * 100:g}% confidence intervals. {method}"
+
+    def call(self, model: str, association: str | None = None) -> str:
+        """With this result's correction, where that is not the automatic one."""
+        association = association or self.association
+        options = [] if association == "independence" else [f"association={association!r}"]
+        if (corrected := self.df is not None) != (self.groups < FEW_GROUPS):
+            options.append(f"correction={'mancl-derouen' if corrected else 'none'!r}")
+        return f"bo.gee({', '.join([model, *options])})"
 
     def summary(self, prob: float = 0.95) -> Table:
         """Estimates, robust standard errors, intervals, z and p."""

@@ -1,10 +1,30 @@
-"""Refuse a Model where a result is needed, and the reverse."""
+"""What a function was handed: a Model or a result, and what that result offers."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.result import Result
+
+if TYPE_CHECKING:
+    from bayes_ordinal.results.delta import DeltaResult
+    from bayes_ordinal.results.fit import Fit
+    from bayes_ordinal.results.gee_fit import GeeFit
+
+
+def has_draws(source: Any) -> TypeGuard["Fit"]:
+    """Whether it offers draws, with the sampler's diagnostics."""
+    return isinstance(source, Result) and source.has_draws
+
+
+def has_covariance(source: Any) -> TypeGuard["DeltaResult"]:
+    """Whether it offers an estimate with its covariance, and the state of the search for it."""
+    return isinstance(source, Result) and source.takes_differences
+
+
+def is_marginal(source: Any) -> TypeGuard["GeeFit"]:
+    """Whether it offers clusters and a working association, in the place of group effects."""
+    return isinstance(source, Result) and source.is_marginal
 
 
 def _has_spec(source: Any) -> bool:
@@ -36,5 +56,5 @@ def require_result(result: Any, function: str) -> None:
 
 
 def require_fit(fit: Any, function: str, mend: str = "") -> None:
-    if not (isinstance(fit, Result) and fit.engine == "NUTS"):
+    if not (isinstance(fit, Result) and fit.has_draws):
         raise InputError(f"{function} takes the result of model.fit(), not {type(fit).__name__}. {mend}".strip())

@@ -8,9 +8,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayes_ordinal import limits
 from bayes_ordinal.compute.threads import serial_blas
 from bayes_ordinal.errors import listing
 from bayes_ordinal.model.layout import Parameters
+from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.model.statement import group_count, setting
 from bayes_ordinal.results.delta import STEP, DeltaResult, either_way
 from bayes_ordinal.results.few_groups import Allowance, allowance_of, few_groupings
@@ -51,6 +53,7 @@ class WaldFit(DeltaResult):
     """
 
     engine: ClassVar[str] = "Wald"
+    title: ClassVar[str] = "likelihood (Wald)"
     loglik: float
     prior: bool
     free: int  # the count of free parameters
@@ -175,6 +178,43 @@ class WaldFit(DeltaResult):
             for group, u in zip(self.spec.groupings, self._modes, strict=True)
         }
 
+    @property
+    def uses_priors(self) -> bool:
+        return self.prior
+
+    def can_fit(self, spec: Spec) -> bool:
+        approximated = (spec.groupings[place] for place in spec.explicit)
+        return sum(len(group.labels) * len(group.effects) for group in approximated) <= limits.SAMPLED_EFFECTS
+
+    def plausible_effects(self) -> list[np.ndarray | None]:
+        return list(self._modes)
+
+    def at_sd_limits(self, prob: float) -> Parameters | None:
+        layout = self.spec.layout
+        spreads = np.isin(layout.kinds, ("sd", "log_scale"))
+        if not self.converged or spreads.sum() != 1:
+            return None
+        vectors = np.tile(self.estimate, (2, 1))
+        vectors[:, spreads.argmax()] = self.profile(prob).get(layout.names[spreads.argmax()], np.nan)
+        return layout.unflatten(vectors)
+
+    def qualifiers(self, *, among_its_kind: bool) -> list[str]:
+        return ["with prior"] if self.prior else []
+
+    @property
+    def fitted_by(self) -> str:
+        return "its posterior mode" if self.prior else "maximum likelihood"
+
+    def estimation(self, prob: float) -> str:
+        how = "the posterior mode, under the priors above" if self.prior else "maximum likelihood"
+        return (
+            f"It was fitted by {how}, with {prob * 100:g}% Wald confidence intervals, and the delta method for "
+            f"probabilities and contrasts. {self._method()} The estimates need no random seed."
+        )
+
+    def call(self, model: str) -> str:
+        return f"bo.wald({model}, prior=True)" if self.prior else f"bo.wald({model})"
+
     def _method(self) -> str:
         spec, parts = self.spec, []
         if spec.integrated is not None:
@@ -182,8 +222,9 @@ class WaldFit(DeltaResult):
         if spec.explicit:
             names = " and ".join(spec.groupings[place].name for place in spec.explicit)
             parts.append(f"{names} effects by the Laplace approximation")
+        method = f"; {', '.join(parts)}" if parts else ""
         fit = f"Log-likelihood {self.loglik:.3f}" + ("" if self.aic is None else f", AIC {self.aic:.3f}")
-        return f"{fit}; {'converged' if self.converged else 'did not converge'}{'; ' * bool(parts)}{', '.join(parts)}."
+        return f"{fit}; {'converged' if self.converged else 'did not converge'}{method}."
 
     def summary(self, prob: float = 0.95) -> Table:
         """Estimates, standard errors, intervals, z and p. An sd or correlation has a profile interval and no z."""
@@ -192,8 +233,8 @@ class WaldFit(DeltaResult):
         table.loc[spread, ["lower", "upper", "z", "p"]] = np.nan
         table.loc[spread & (self.std_error == 0), "std_error"] = np.nan
         profiled = self.profile(float(np.diff(tails(prob))[0])) if self.converged else {}
-        for name, limits in profiled.items():
-            table.loc[name, ["lower", "upper"]] = limits
+        for name, ends in profiled.items():
+            table.loc[name, ["lower", "upper"]] = ends
         what = "Posterior mode" if self.prior else "Maximum-likelihood estimates"
         caption = [
             f"{what} and {prob * 100:g}% Wald intervals for {spec.formula}",

@@ -47,7 +47,7 @@ class Dropout:
 
     def __str__(self) -> str:
         factors = [f"times {f:g} for {name} {v!r}" for name, its in self.odds.items() for v, f in its.items()]
-        odds = f"; odds {', '.join(factors)}" * bool(factors)
+        odds = f"; odds {', '.join(factors)}" if factors else ""
         return f"{self.rate * 100:g}% leave before each visit after the first{odds}"
 
 

@@ -72,7 +72,7 @@ def trial_parameters(
     if target not in (None, "conditional", "population"):
         raise unknown("target", target, ("conditional", "population"))
     thresholds = dict(zip(below, map(_inverse(link, sd or 0), below.values()), strict=True))
-    spread = (sd or 0) * (target == "population")
+    spread = (sd or 0) if target == "population" else 0
     if cut is None and len(below) > 1 and odds_ratio != 1 and (spread or link != "logit"):
         raise InputError(f"This odds ratio differs from cut to cut. Name its own with cut=, one of {list(below)}.")
     if cut is not None and cut not in list(below):

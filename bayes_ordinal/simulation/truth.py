@@ -16,7 +16,6 @@ from bayes_ordinal.model.formula import parse
 from bayes_ordinal.model.layout import Layout, Parameters
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.public_model import Model
-from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.result import Effects, Result, Scale, Summary, tails
 from bayes_ordinal.results.table import Table
 
@@ -26,6 +25,7 @@ class Truth(Result):
     """One set of parameters or a posterior's many. As a Result, it gives the true value of any effect."""
 
     engine: ClassVar[str] = "Known"
+    title: ClassVar[str] = "known parameters"
     sets: Parameters
     effects: Effects = ()
 
@@ -105,9 +105,7 @@ def _fitted(result: Result, formula: str, options: Mapping[str, Any]) -> Truth:
     spec = result.spec
     if "".join(str(formula).split()) != "".join(spec.formula.split()):
         raise InputError(f"The fit's formula is {spec.formula!r}. Use that, or give the parameters by name.")
-    if isinstance(result, DeltaResult) and not (
-        result.reported.all() and not result.flat.size and result.converged and spec.levels == result.model.levels
-    ):
+    if not result.can_simulate:
         raise InputError(
             f"This {result.engine} result does not estimate every parameter of the model, so it cannot give ratings. "
             "Use model.fit(), or give the parameters by name."
@@ -123,8 +121,7 @@ def _fitted(result: Result, formula: str, options: Mapping[str, Any]) -> Truth:
             raise InputError(f"The fit has {key}={value!r}, not {options[key]!r}. Leave {key}= out.")
     if not dict(options.get("reference", {})).items() <= spec.references.items():
         raise InputError(f"The fit's reference levels are {spec.references}. Leave reference= out.")
-    sets = result.parameters.take([0]) if isinstance(result, DeltaResult) else result.parameters
-    return Truth(result.model, spec, sets)
+    return Truth(result.model, spec, result.plausible)
 
 
 def truth_of(formula: str, frame: pd.DataFrame, parameters: Any, options: Mapping[str, Any]) -> Truth:

@@ -48,7 +48,7 @@ class Loo(ELPDDataLOO):
     refitted: list
 
     def __str__(self) -> str:
-        exact = f" Refitted exactly, and counted with k = 0: {len(self.refitted)}." * bool(self.refitted)
+        exact = f" Refitted exactly, and counted with k = 0: {len(self.refitted)}." if self.refitted else ""
         return f"{_question(self.by)}{exact}\n{super().__str__()}"
 
 

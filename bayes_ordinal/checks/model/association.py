@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_ordinal.checks.calls import gee_call, model_call
+from bayes_ordinal.checks.calls import model_call
 from bayes_ordinal.checks.verdict import Verdict, judged, skipped
 from bayes_ordinal.inference.gee.association import working_correlation
 from bayes_ordinal.inference.gee.clusters import clusters_of
@@ -45,5 +45,5 @@ def association(result: GeeFit) -> Verdict:
     if abs(observed - working) <= max(_NOTABLE, 2 * error):
         return judged(finding, [])
     other = "uniform" if result.association == "independence" else "independence"
-    call = gee_call(result, model_call(result.model.spec), other)
+    call = result.call(model_call(result.model.spec), other)
     return judged(finding, [f"The robust errors still hold, but another association may narrow the intervals:\n{call}"])

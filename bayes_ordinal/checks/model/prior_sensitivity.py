@@ -10,10 +10,11 @@ from bayes_ordinal.inference.nuts.empty_levels import merge_empty_runs
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.priors.prior import DEFAULTS, Assigned
 from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.group_effects import integrate_groups, of_sets
+from bayes_ordinal.results.guards import has_covariance, has_draws
 from bayes_ordinal.results.result import Result
-from bayes_ordinal.results.wald_fit import WaldFit
 from bayes_ordinal.simulation.calibration.prior import log_prior
 
 # ArviZ's own defaults.
@@ -72,7 +73,7 @@ def _of_posterior(fit: Fit) -> tuple[Weighed, Weighed]:
     )
 
 
-def _of_mode(result: WaldFit) -> tuple[Weighed, Weighed]:
+def _of_mode(result: DeltaResult) -> tuple[Weighed, Weighed]:
     """From the normal approximation. Correlations stay put, as normal draws would leave their range."""
     spec, z = result.spec, np.random.default_rng(0).standard_normal((_MOST_DRAWS, result.root.shape[1]))
     draws = result.estimate + z @ result.root.T * (spec.layout.kinds != "cor")
@@ -127,9 +128,9 @@ def _looser(spec: Spec, blamed: list[Assigned], draws: np.ndarray) -> dict[str, 
 
 
 def prior_sensitivity(result: Result) -> Verdict:
-    if isinstance(result, Fit):
+    if has_draws(result):
         parts = _of_posterior(result)
-    elif isinstance(result, WaldFit) and result.prior:
+    elif has_covariance(result) and result.uses_priors:
         parts = _of_mode(result)
     else:
         return skipped("This result uses no prior.")

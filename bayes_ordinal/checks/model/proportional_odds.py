@@ -67,14 +67,16 @@ def proportional_odds(result: Result, scores: Scores) -> Verdict:
     if not (p := p_by_term(scores)):
         return skipped(why_untested(scores.spec))
     failed = [term for term in p if p[term] <= LEVEL]
-    tests = "; ".join(f"{term} {p_text(p[term])}" for term in list(p)[:6]) + "; the rest are higher" * (len(p) > 6)
+    tests = "; ".join(f"{term} {p_text(p[term])}" for term in list(p)[:6])
+    if len(p) > 6:
+        tests += "; the rest are higher"
     if not failed:
         return judged(f"No term's coefficient clearly differs between cuts ({tests}; allowing for all terms).", [])
     effects = one_step_effects(scores, failed[0])
     worst = effects.coefficient[(abs(effects.estimate - effects.common) / effects.std_error).idxmax()]
     effects = effects[effects.coefficient == worst]
     ends = effects.loc[sorted({effects.estimate.idxmin(), effects.estimate.idxmax()})]
-    target = "population-averaged" if result.engine == "GEE" else "conditional"
+    target = "population-averaged" if result.is_marginal else "conditional"
     finding = (
         f"The effect of {' and of '.join(failed)} differs between cuts ({tests}; allowing for all terms). On the "
         f"{target} {spec.link.name} scale, {worst} runs from about "

@@ -18,9 +18,9 @@ from bayes_ordinal.inference.gee.clusters import clusters_of
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.predictor import sharpness
 from bayes_ordinal.model.spec import Spec
-from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.group_effects import Known, leaving_out
+from bayes_ordinal.results.guards import is_marginal
 from bayes_ordinal.results.ratings import draw_codes
 from bayes_ordinal.results.result import Result
 
@@ -66,8 +66,8 @@ def adjusted_p(statistics: np.ndarray) -> np.ndarray:
 def _centre(result: Result) -> tuple[Spec, Parameters, Known]:
     """The estimate or posterior mean, on the observed levels, with the effects of all groupings but the patients."""
     spec = result.spec.with_observed_levels()
-    if isinstance(result, Fit):
-        parameters = result.spec.layout.unflatten(result.draws.mean(axis=(0, 1))[None])
+    if result.has_draws:
+        parameters = result.centre
         stored = leaving_out(result.stored_effects(), spec.unit)
         known: Known = [None if u is None else u.mean(axis=0, keepdims=True) for u in stored]
     else:
@@ -179,4 +179,4 @@ def _robust_scores(result: GeeFit) -> Scores:
 
 def scores_of(result: Result) -> Scores:
     """The same result always gets the same replicates."""
-    return _robust_scores(result) if isinstance(result, GeeFit) else _model_scores(result)
+    return _robust_scores(result) if is_marginal(result) else _model_scores(result)

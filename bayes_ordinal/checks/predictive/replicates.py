@@ -14,11 +14,9 @@ from bayes_ordinal.errors import InputError
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.predictor import group_shift
 from bayes_ordinal.model.spec import Spec
-from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.group_effects import Known, draw_group_effects, leaving_out, of_sets
 from bayes_ordinal.results.ratings import draw_codes, draw_ratings
 from bayes_ordinal.results.result import Effects, Result
-from bayes_ordinal.results.wald_fit import WaldFit
 from bayes_ordinal.simulation.simulate import Simulator
 from bayes_ordinal.simulation.unweighted import unweighted
 
@@ -40,18 +38,12 @@ def rows_of_ratings(spec: Spec) -> np.ndarray:
 def thinned(result: Result, count: int) -> tuple[Parameters, Known]:
     """`count` sets of parameters, with the effects of each grouping that is not integrated out."""
     spec = result.spec
-    if isinstance(result, Fit):
-        draws = np.linspace(0, len(result.parameters.thresholds) - 1, count).round().astype(int)
-        stored = result.stored_effects()
-        known = [u[draws] if u is not None and place in spec.explicit else None for place, u in enumerate(stored)]
-        return result.parameters.take(draws), known
-    if not isinstance(result, WaldFit):
+    if result.is_marginal:
         raise InputError("Only a whole model can replicate ratings, and GEE has none. Use model.fit() or bo.wald.")
-    modes: list = (
-        [frame.to_numpy() for frame in result.modes.values()] if spec.explicit else [None] * len(spec.groupings)
-    )
-    known = [np.broadcast_to(u, (count, *u.shape)) if at in spec.explicit else None for at, u in enumerate(modes)]
-    return result.parameters.take(np.zeros(count, int)), known
+    sets = np.linspace(0, len(result.plausible.thresholds) - 1, count).round().astype(int)
+    effects = result.plausible_effects() if spec.explicit else [None] * len(spec.groupings)
+    known = [u[sets] if u is not None and place in spec.explicit else None for place, u in enumerate(effects)]
+    return result.plausible.take(sets), known
 
 
 def _chunks(spec: Spec, result: Result, count: int) -> Iterator[tuple[Parameters, list]]:
@@ -107,7 +99,7 @@ def given_earlier(result: Result, count: int, rng: np.random.Generator) -> Itera
     spec = unweighted(result.spec)
     values = len(spec.y) * len(spec.levels)
     sets = min(count, np.clip(_PASSES // (values * node_count(spec)), _FEWEST_SETS, _MOST_SETS))
-    parameters, known = thinned(result, sets if isinstance(result, Fit) else 1)
+    parameters, known = thinned(result, sets if result.has_draws else 1)
     known = leaving_out(known, spec.unit)
     for place, share in enumerate(np.array_split(np.arange(count), len(parameters.thresholds))):
         one = slice(place, place + 1)

@@ -23,7 +23,6 @@ from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.model.statement import setting
 from bayes_ordinal.public_model import Model
-from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import spec_of
 from bayes_ordinal.results.result import Result, tails
 from bayes_ordinal.results.table import Table
@@ -132,9 +131,7 @@ def predictive_check(
         shares = _against(_shares(counts, cumulative), _shares(replicated, cumulative), quantiles)
         parts.append(rows.assign(**own, **shares))
 
-    origin = (
-        "the prior" if isinstance(source, Model) else "the posterior" if isinstance(source, Fit) else "the estimates"
-    )
+    origin = "the prior" if isinstance(source, Model) else "the posterior" if source.has_draws else "the estimates"
     what = f"{spec.outcome} {'at or below each cut' if cumulative else 'in each category'}"
     caption = f"Observed shares of {what}, and their {prob * 100:g}% intervals in {count:,} replicates from {origin}."
     notes = _notes(spec, kinds, list(cells.labels))

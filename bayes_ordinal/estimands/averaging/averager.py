@@ -16,7 +16,6 @@ from bayes_ordinal.estimands.targets import Target, fitted_codes, own_effects, r
 from bayes_ordinal.model.design import Design
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.predictor import group_shift, loading, location, sharpness
-from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.ratings import each_cut
 from bayes_ordinal.results.result import Effects, Result
 
@@ -162,7 +161,7 @@ class Averager:
     def mean(self, curve: Curve, given: Rows) -> np.ndarray:
         """The curve's values, with cells in place of rows."""
         (rows, edges), sets = self._arranged(given), np.arange(len(self.parameters.thresholds))
-        count, runs, is_delta = edges[-1], len(edges) - 1, isinstance(self.result, DeltaResult)
+        count, runs, is_delta = edges[-1], len(edges) - 1, self.result.takes_differences
         plain: Callable = partial(self._row_by_row, curve, rows)
         exact, work = plain, count
         if count >= _LONG_RUN * runs:

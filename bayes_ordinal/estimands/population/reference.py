@@ -58,8 +58,8 @@ def given_rows(spec: Spec, newdata: Any, columns: Sequence[str]) -> Population:
     weights = _counts(frame, counted)
     if np.isnan(weights).any() or not weights.any():
         raise InputError(f"The weights in newdata ({', '.join(counted.values())}) are missing or all 0. Correct them.")
-    weighted = f", weighted by {' and '.join(counted.values())}" * bool(counted)
-    return Population(frame, weights, f"the {len(frame):,} row{'s' * (len(frame) > 1)} of newdata{weighted}")
+    weighted = f", weighted by {' and '.join(counted.values())}" if counted else ""
+    return Population(frame, weights, f"the {len(frame):,} {'row' if len(frame) == 1 else 'rows'} of newdata{weighted}")
 
 
 def _predictable(spec: Spec, frame: pd.DataFrame, ids: Sequence[str]) -> np.ndarray:

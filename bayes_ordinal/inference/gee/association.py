@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq
 
+from bayes_ordinal import limits
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.inference.gee.clusters import Clusters
 from bayes_ordinal.model.spec import Spec
 
 # With more visits than this, all pairs of ratings share one table.
-_MOST_VISITS = 30
 _SWEEPS, _TOLERANCE = 1000, 1e-10
 # Past a local log odds ratio of this size, one rating all but fixes the other.
 _STRONGEST = 8.0
@@ -41,7 +41,7 @@ def _joint(first: np.ndarray, second: np.ndarray, log_ratio: float) -> np.ndarra
 def _pair_tables(spec: Spec, clusters: Clusters) -> np.ndarray:
     """For each pair of visits, the counts of a group's pairs of ratings, level by level."""
     visits = np.zeros(len(spec.y), int)
-    if spec.study.occasion is not None and spec.data[spec.study.occasion].nunique() <= _MOST_VISITS:
+    if spec.study.occasion is not None and spec.data[spec.study.occasion].nunique() <= limits.VISITS:
         visits = spec.data[spec.study.occasion].factorize(use_na_sentinel=False)[0]
     count, levels = visits.max() + 1, len(spec.levels)
     shape = len(clusters.copies), count * levels

@@ -19,8 +19,8 @@ from bayes_ordinal.simulation.dropout import Dropout, as_dropout
 from bayes_ordinal.simulation.executors import MOST_TRIALS, checked_trials, run_trials
 from bayes_ordinal.simulation.power.table import ALTERNATIVES, power_table
 from bayes_ordinal.simulation.power.template import Template, template_of
-from bayes_ordinal.simulation.power.tested import estimand_of
-from bayes_ordinal.simulation.power.trial import ENGINES, PowerTrial, Size
+from bayes_ordinal.simulation.power.tested import hypothesis_of
+from bayes_ordinal.simulation.power.trial import ENGINES, RESULTS, PowerTrial, Size
 from bayes_ordinal.simulation.simulate import given, simulator_of
 from bayes_ordinal.simulation.truth import design_frame, truth_of, unrated_spec
 
@@ -118,7 +118,7 @@ def power(
             raise unknown(kind, name, known)
     if not (isinstance(alpha, Real) and 0 < alpha < 0.5):
         raise InputError(f"alpha= is the test's level, between 0 and 0.5, such as 0.05; got {alpha!r}.")
-    if priors and engine != "nuts":
+    if priors and not RESULTS[engine].has_draws:
         raise InputError(f"engine={engine!r} uses no priors. Leave priors= out, or use engine='nuts'.")
     options = given(
         levels=levels, link=link, subject=subject, time=time, schedule=schedule, reference=reference, nominal=nominal,
@@ -133,13 +133,13 @@ def power(
     sizes = [_size(count, formula, template, parameters, options, leaving) for count in counts]
 
     examples = [size.simulator.draw(np.random.default_rng(0)) for size in sizes]
-    estimand = estimand_of(sizes[0].truth_in(examples[0]), term, contrast, engine, margin)
+    hypothesis = hypothesis_of(sizes[0].truth_in(examples[0]), term, contrast, RESULTS[engine], margin)
     uncertain = len(sizes[0].truth.sets.thresholds) > 1
     truths = [
-        None if uncertain or estimand.varies else size.true_value(estimand, drawn)
+        None if uncertain or hypothesis.varies else size.true_value(hypothesis, drawn)
         for size, drawn in zip(sizes, examples, strict=True)
     ]
-    trial = PowerTrial(sizes, truths, estimand, engine, 1 - alpha * (1 if alternative == "two-sided" else 2), seed)
+    trial = PowerTrial(sizes, truths, hypothesis, engine, 1 - alpha * (1 if alternative == "two-sided" else 2), seed)
     trial.rehearse()
     outcomes = pd.DataFrame(run_trials(trial, trials * len(sizes), executor, progress))
     return power_table(outcomes.assign(groups=np.tile(counts, trials)), trial, alternative, template.unit, leaving)

@@ -9,7 +9,7 @@ from bayes_ordinal.results.few_groups import few_groupings
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.simulation.dropout import Dropout
 from bayes_ordinal.simulation.power.tested import Coefficient
-from bayes_ordinal.simulation.power.trial import PowerTrial
+from bayes_ordinal.simulation.power.trial import RESULTS, PowerTrial
 
 # Whether an interval wholly below, or wholly above, the null value rejects it.
 ALTERNATIVES = {"two-sided": (True, True), "less": (True, False), "greater": (False, True)}
@@ -17,11 +17,13 @@ _MOST_REASONS = 4
 
 
 def _row(outcomes: pd.DataFrame, trial: PowerTrial, alternative: str) -> dict[str, float]:
-    (below, above), estimand, count = ALTERNATIVES[alternative], trial.estimand, len(outcomes)
-    rejected = int((below & (outcomes["upper"] < estimand.null) | above & (outcomes["lower"] > estimand.null)).sum())
+    (below, above), hypothesis, count = ALTERNATIVES[alternative], trial.hypothesis, len(outcomes)
+    rejected = int(
+        (below & (outcomes["upper"] < hypothesis.null) | above & (outcomes["lower"] > hypothesis.null)).sum()
+    )
     share, (lower, upper) = rejected / count, binomtest(rejected, count).proportion_ci(method="wilson")
     fitted = outcomes[outcomes["failure"] == ""]
-    to_scale, back = (np.log, np.exp) if estimand.is_ratio else (pd.Series, float)
+    to_scale, back = (np.log, np.exp) if hypothesis.is_ratio else (pd.Series, float)
     with np.errstate(divide="ignore"):
         return {
             "estimate": share,
@@ -36,11 +38,12 @@ def _row(outcomes: pd.DataFrame, trial: PowerTrial, alternative: str) -> dict[st
 
 
 def _rule(trial: PowerTrial, alternative: str) -> str:
-    null, tail = trial.estimand.null, (1 - trial.prob) / 2
-    if trial.engine == "nuts":
+    null, tail = trial.hypothesis.null, (1 - trial.prob) / 2
+    kind = RESULTS[trial.engine]
+    if kind.has_draws:
         side = {"two-sided": "on one side of", "less": "below", "greater": "above"}[alternative]
         return f"NUTS rejects when the posterior probability of an effect {side} {null:g} exceeds {1 - tail:g}."
-    name = "Wald" if trial.engine == "wald" else "GEE"
+    name = kind.engine
     if alternative == "two-sided":
         return f"Two-sided {name} test against {null:g}, at the {2 * tail * 100:g}% level."
     return f"One-sided {name} test that the effect is {alternative} than {null:g}, at the {tail * 100:g}% level."
@@ -50,7 +53,7 @@ def power_table(
     outcomes: pd.DataFrame, trial: PowerTrial, alternative: str, unit: str | None, dropout: Dropout | None
 ) -> Table:
     """`outcomes` has the fields of an Outcome, and `groups`."""
-    estimand, first = trial.estimand, trial.sizes[0]
+    hypothesis, first = trial.hypothesis, trial.sizes[0]
     by_size = outcomes.groupby("groups", sort=False)
     table = Table([{"groups": count, **_row(its, trial, alternative)} for count, its in by_size])
     measure = "Assurance" if len(first.truth.sets.thresholds) > 1 else "Power"
@@ -61,16 +64,17 @@ def power_table(
     ]
     if measure == "Assurance":
         notes.append("Each trial takes its parameters from the fit's posterior, and truth is their mean effect.")
-    if isinstance(estimand.reader, Coefficient) and estimand.target == "population":
+    if isinstance(hypothesis.reader, Coefficient) and hypothesis.target == "population":
         table[["truth", "bias", "coverage"]] = np.nan
         notes.append(
             "The parameters are conditional, so GEE's coefficient has no stated truth. For bias and coverage, "
             "give a contrast= with target 'population'."
         )
     else:
-        scale = " of the ratio's logarithm" * estimand.is_ratio
+        scale = " of the ratio's logarithm" if hypothesis.is_ratio else ""
         notes.append(f"bias{scale}, and coverage of the {trial.prob * 100:g}% interval, are over the fits that worked.")
-    if trial.engine == "wald" and any(few_groupings(size.spec) for size in trial.sizes):
+    kind = RESULTS[trial.engine]
+    if not (kind.has_draws or kind.is_marginal) and any(few_groupings(size.spec) for size in trial.sizes):
         notes.append("Where the effect rests on few groups, the test takes a t reference, as bo.wald does.")
     if dropout is not None:
         notes.append(f"Dropout: {dropout}. It took {outcomes['missed'].mean():.1%} of the ratings.")
@@ -79,10 +83,10 @@ def power_table(
         notes.append(f"Failed fits count as non-rejections: {found}.")
     caption = [
         f"{measure} for {first.spec.formula}, by {counted.replace('Number', 'number', 1)}.",
-        f"Effect: {estimand.words}",
+        f"Effect: {hypothesis.words}",
         f"{_rule(trial, alternative)} {setting(first.spec)}",
     ]
     return table.captioned(
-        caption, notes, measure=measure, counted=counted, effect=estimand.words, target=estimand.target,
+        caption, notes, measure=measure, counted=counted, effect=hypothesis.words, target=hypothesis.target,
         engine=trial.engine, seed=trial.seed,
     )  # fmt: skip

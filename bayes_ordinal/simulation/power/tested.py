@@ -48,7 +48,7 @@ class ContrastRow:
         )
 
 
-class Estimand(NamedTuple):
+class Hypothesis(NamedTuple):
     """`varies` if the true value depends on the effects that a trial's own groups happen to have."""
 
     reader: Coefficient | ContrastRow
@@ -67,19 +67,19 @@ def _matching(table: pd.DataFrame, labels: Mapping[str, Any]) -> np.ndarray:
     return rows
 
 
-def _coefficient(truth: Truth, term: Any, engine: str, margin: float | None) -> Estimand:
+def _coefficient(truth: Truth, term: Any, kind: type[Result], margin: float | None) -> Hypothesis:
     spec = truth.spec
     name = tested_term(spec, term)
     null = finite(0 if margin is None else margin, "margin=")
     if null.ndim:
         raise InputError(f"margin= is one number on the coefficient's scale; got {margin!r}.")
-    averaged = engine == "gee" and bool(spec.groupings)
+    averaged = kind.is_marginal and bool(spec.groupings)
     meaning = "GEE's coefficients are population-averaged." if averaged else coefficient_meaning(spec)
     words = f"{name}{where_it_holds(spec, name)}. {meaning}"
-    return Estimand(Coefficient(name), words, "population" if averaged else "conditional", float(null), False)
+    return Hypothesis(Coefficient(name), words, "population" if averaged else "conditional", float(null), False)
 
 
-def _contrast_row(truth: Truth, request: Any, margin: float | None) -> Estimand:
+def _contrast_row(truth: Truth, request: Any, margin: float | None) -> Hypothesis:
     if not isinstance(request, Mapping) or "variable" not in request:
         raise InputError(f"contrast= takes the arguments of bo.contrast as a dict, such as {_EXAMPLE}.")
     arguments = {key: value for key, value in request.items() if key in _ARGUMENTS}
@@ -99,13 +99,16 @@ def _contrast_row(truth: Truth, request: Any, margin: float | None) -> Estimand:
             f"Add to contrast= the key {'; and '.join(choices) or 'of a row that bo.contrast gives'}."
         )
     row, facts = rows.iloc[0][keys].to_dict(), table.attrs
-    words = f"{facts['caption'][0].removesuffix('.')}; {', '.join(f'{key}: {label}' for key, label in row.items())}."
+    which = ", ".join(f"{key}: {label}" for key, label in row.items())
+    words = f"{facts['quantity']}, {facts['target_words']}; {which}."
     target = facts["target"]
-    return Estimand(ContrastRow(arguments, row), words, target, facts["margin"], facts["null"] == 1, target == "group")
+    return Hypothesis(
+        ContrastRow(arguments, row), words, target, facts["margin"], facts["null"] == 1, target == "group"
+    )
 
 
-def estimand_of(truth: Truth, term: Any, request: Any, engine: str, margin: float | None) -> Estimand:
+def hypothesis_of(truth: Truth, term: Any, request: Any, kind: type[Result], margin: float | None) -> Hypothesis:
     """With neither a term nor a contrast, the formula must have one effect beside time."""
     if term is not None and request is not None:
         raise InputError("A trial tests one number. Give term= or contrast=, not both.")
-    return _coefficient(truth, term, engine, margin) if request is None else _contrast_row(truth, request, margin)
+    return _coefficient(truth, term, kind, margin) if request is None else _contrast_row(truth, request, margin)

@@ -13,15 +13,14 @@ from bayes_ordinal.inference.nuts.fit import sample
 from bayes_ordinal.inference.wald.fit import estimate_mode
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.public_model import Model
-from bayes_ordinal.results.delta import DeltaResult
 from bayes_ordinal.results.fit import Fit
+from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.result import Result
-from bayes_ordinal.simulation.power.tested import MISSING, Estimand
+from bayes_ordinal.results.wald_fit import WaldFit
+from bayes_ordinal.simulation.power.tested import MISSING, Hypothesis
 from bayes_ordinal.simulation.simulate import Simulated, Simulator
 from bayes_ordinal.simulation.truth import Truth
 
-# Looser than a reported fit's limits, which chains this short would often break by chance.
-_MOST_R_HAT, _MOST_DIVERGENT = 1.05, 0.01
 CHAINS = 2
 BREAKDOWNS = (ArithmeticError, RuntimeError, np.linalg.LinAlgError)
 
@@ -37,6 +36,7 @@ ENGINES: dict[str, Callable[[Spec, np.random.Generator], Result]] = {
     "gee": lambda spec, rng: estimate_gee(Model._from_spec(spec)),
     "nuts": short_fit,
 }
+RESULTS: dict[str, type[Result]] = {"wald": WaldFit, "gee": GeeFit, "nuts": Fit}
 
 
 class Outcome(NamedTuple):
@@ -63,17 +63,8 @@ class Size(NamedTuple):
         effects = tuple(u[None] for u in drawn.effects)
         return replace(self.truth, sets=self.truth.sets.take([drawn.chosen]), effects=effects)
 
-    def true_value(self, estimand: Estimand, drawn: Simulated) -> float:
-        return estimand.reader.measure(self.truth_in(drawn), 0.95)[0]
-
-
-def _failure(result: Result) -> str:
-    if isinstance(result, DeltaResult):
-        return "" if result.converged else "the search did not converge"
-    assert isinstance(result, Fit)
-    if result.divergences > _MOST_DIVERGENT * len(result.parameters.thresholds):
-        return f"over {_MOST_DIVERGENT:.0%} of the draws diverged"
-    return "" if (result.r_hat <= _MOST_R_HAT).all() else f"R-hat was above {_MOST_R_HAT}"
+    def true_value(self, hypothesis: Hypothesis, drawn: Simulated) -> float:
+        return hypothesis.reader.measure(self.truth_in(drawn), 0.95)[0]
 
 
 @dataclass(frozen=True)
@@ -82,7 +73,7 @@ class PowerTrial:
 
     sizes: list[Size]
     truths: list[float | None]  # by size; None where each trial has its own
-    estimand: Estimand
+    hypothesis: Hypothesis
     engine: str
     prob: float
     seed: int
@@ -91,9 +82,9 @@ class PowerTrial:
         if np.count_nonzero(spec.counts) < 2:
             return "every rating was the same", MISSING
         result = ENGINES[self.engine](spec, rng)
-        if failure := _failure(result):
+        if failure := result.failure:
             return failure, MISSING
-        numbers = self.estimand.reader.measure(result, self.prob)
+        numbers = self.hypothesis.reader.measure(result, self.prob)
         if numbers is MISSING:
             return "a level that the effect needs was empty", MISSING
         return ("the data did not bound the effect", MISSING) if np.isnan(numbers).any() else ("", numbers)
@@ -104,7 +95,7 @@ class PowerTrial:
         for size in self.sizes:
             with suppress(*BREAKDOWNS):
                 result = ENGINES[self.engine](size.spec.with_ratings(rng.permutation(size.spec.y)), rng)
-                self.estimand.reader.measure(result, self.prob)
+                self.hypothesis.reader.measure(result, self.prob)
 
     def __call__(self, number: int) -> Outcome:
         trial, place = divmod(number, len(self.sizes))
@@ -116,5 +107,5 @@ class PowerTrial:
             failure, numbers = self._analyse(spec if drawn.stays.all() else spec.with_rows(drawn.stays), rng)
         except (InputError, *BREAKDOWNS) as error:
             failure, numbers = str(error).removesuffix("."), MISSING
-        truth = size.true_value(self.estimand, drawn) if truth is None else truth
+        truth = size.true_value(self.hypothesis, drawn) if truth is None else truth
         return Outcome(truth, 1 - drawn.stays.mean(), failure, *numbers)
