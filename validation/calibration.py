@@ -31,7 +31,7 @@ def coarse_quadrature() -> AbstractContextManager:
         interpolated=lambda *arguments: None,
         MOST_ERROR=np.inf,
         # The coarse rule's gradient is too rough for the usual acceptance.
-        _schedule=lambda *arguments: ((150, 0.5),),
+        schedule=lambda *arguments: ((150, 0.5),),
     )
 
 

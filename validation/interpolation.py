@@ -14,10 +14,11 @@ import bayes_ordinal as bo
 from bayes_ordinal.compute.threads import serial_blas
 from bayes_ordinal.inference.density.mode import evaluate
 from bayes_ordinal.inference.density.problem import parameters_at
-from bayes_ordinal.inference.nuts.fast_path import prepare
+from bayes_ordinal.inference.nuts.fast_path import choose_coordinates, find_rough_mode
 from bayes_ordinal.inference.nuts.interpolation import interpolated
 from bayes_ordinal.inference.nuts.sampler import Run, run_nuts
 from bayes_ordinal.inference.nuts.whitened import Whitened
+from bayes_ordinal.results.plan import choose_plan
 
 GROUPS = ("(1 | patient)",) * 3 + ("", "(1 + visit | patient)", "(1 | patient) + (1 | rater)")
 
@@ -35,7 +36,7 @@ def gaps(sampled: Whitened) -> Gaps:
     density, spec = sampled.density, sampled.density.spec
     x = run_nuts(sampled.for_nutpie(), Run(1000, 4, 1, False, 150, 0.8)).variables["x"].reshape(4000, -1)
     exact = Whitened(density.with_nodes(4 * density.nodes), sampled.frame)
-    error = evaluate(exact, x, spec)[0] - evaluate(sampled, x, spec)[0]
+    error = evaluate(exact, x, density.plan)[0] - evaluate(sampled, x, density.plan)[0]
     weights, draws = softmax(error), spec.layout.flatten(parameters_at(sampled.frame.at(x), density.problem)[0])
     z = (draws - draws.mean(axis=0)) / draws.std(axis=0)
     low, high = np.quantile(z, [0.025, 0.975], axis=0)
@@ -65,7 +66,8 @@ def main(trials: int = 200) -> None:
     found: dict[str, list[Gaps]] = {"polynomial": [], "quadrature": []}
     for trial in range(trials):
         with serial_blas(), np.errstate(all="ignore"):
-            density, frame = prepare(random_model(np.random.default_rng(trial)).spec)
+            plan = choose_plan(random_model(np.random.default_rng(trial)).spec)
+            density, frame = choose_coordinates(find_rough_mode(plan))
             if sampled := interpolated(density, frame, 18_400):
                 found["polynomial"].append(gaps(sampled))
                 found["quadrature"].append(gaps(Whitened(density, frame)))

@@ -136,7 +136,7 @@ def _side(scale: Any, cumulative: Cumulative, cut: Any) -> Cumulative:
 
 def measure_of(result: Result, target: Target, scale: Any, cumulative: Cumulative, cut: Any) -> Measure:
     measure = choose_measure(result.spec, target, scale, _side(scale, cumulative, cut))
-    return measure if cut is None else at_cuts(measure, cut_places(result.spec, cut, result.model.spec))
+    return measure if cut is None else at_cuts(measure, cut_places(result.spec, cut, result.stated))
 
 
 def ask(

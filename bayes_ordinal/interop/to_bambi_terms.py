@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_ordinal import limits
-from bayes_ordinal.inference.pymc.builder import repeat_groups
 from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.model.weighted_groups import repeat_groups
 
 # Names that Bambi, or the priors that we hand it, use for variables and functions.
 _TAKEN = ("p", "mu", "sigma", "threshold", "Intercept", "standard_beta", "offset")
@@ -57,9 +57,9 @@ def _plain_terms(spec: Spec) -> set[str]:
 def translate(spec: Spec) -> Translation:
     """Plain terms keep their names. Any other becomes ready-made columns, such as `log_dose` for `log(dose)`."""
     limits.at_most(int(spec.frequency.sum()), limits.ROWS, "ratings to write out for Bambi", "Use model.fit().")
-    rows, codes, labels = repeat_groups(spec)
-    repeats = spec.weights[rows].astype(int)
-    rows, codes = np.repeat(rows, repeats), [np.repeat(code, repeats) for code in codes]
+    spec = repeat_groups(spec)
+    rows = np.repeat(np.arange(len(spec.y)), spec.weights.astype(int))
+    codes, labels = [code[rows] for code in spec.codes], [group.labels for group in spec.groupings]
     cells = len(rows) * sum(len(names) * len(g.effects) for names, g in zip(labels, spec.groupings, strict=True))
     limits.at_most(cells, 4 * limits.MATRIX_CELLS, "values in Bambi's table of rows by groups", "Use model.fit().")
 

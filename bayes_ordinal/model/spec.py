@@ -115,7 +115,7 @@ class Spec:
         return replace(self, y=np.array(y, np.int64), source=self.source.assign(**{self.outcome: ratings}))
 
     def with_rows(self, keep: np.ndarray) -> "Spec":
-        """Some of the rows used, or repeats, with the same columns, groups and priors. A group may be left with no row."""
+        """Some of the rows used, or repeats, with the same columns, groups and priors. A group may be left empty."""
         arrays = {name: getattr(self, name)[keep] for name in ("used", "y", "weights", "copies")}
         return replace(self, design=self.design.take(keep), codes=tuple(code[keep] for code in self.codes), **arrays)
 

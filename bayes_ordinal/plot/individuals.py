@@ -115,7 +115,7 @@ def normality(result: Result, group: str | None = None, *, seed: int = 0) -> sty
     if group not in names:
         raise unknown("grouping factor", group, names)
     place = names.index(group)
-    if place != spec.integrated and not result.has_draws:
+    if place != result.plan.integrated and not result.has_draws:
         raise InputError(f"A Wald result has only shrunken modes for {group!r}, which are not normal. Use model.fit().")
     parameters, effects = with_own_effects(result, _SETS, generator(seed))
     sds = np.linalg.norm(parameters.roots[place], axis=-1)

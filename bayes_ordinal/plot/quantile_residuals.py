@@ -27,9 +27,10 @@ def quantile_residuals(result: Result, rng: np.random.Generator) -> tuple[np.nda
     """By rating: a residual that is independent and standard normal under the model, and the expected code."""
     spec, count = unweighted(result.spec), _SETS if result.has_draws else 1
     (parameters, known), chances = thinned(result, count), np.zeros((len(spec.y), len(spec.levels)))
+    plan = result.plan.on(spec)
     for one in range(count):
         others = [None if u is None or place == spec.unit else u[[one]] for place, u in enumerate(known)]
-        chances += chances_given_earlier(spec, parameters.take([one]), others) / count
+        chances += chances_given_earlier(plan, parameters.take([one]), others) / count
     rows = np.arange(len(spec.y))
     # Stratified, so that the luck of the seed does not move all the residuals one way.
     uniform = (rng.permutation(rows) + rng.random(len(rows))) / len(rows)

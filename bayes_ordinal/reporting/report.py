@@ -1,7 +1,6 @@
 """One HTML file that tells a result to a reader who runs no Python."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -37,11 +36,11 @@ def _sizes(spec: Spec) -> list[str]:
 def _model_facts(result: Result) -> dict[str, list[str]]:
     """Notes on an id column may quote ids."""
     spec = result.model.spec
-    stated = facts(replace(spec, notes=tuple(notes_without(spec.notes, id_columns(spec)))))
+    stated = facts(spec.with_notes(notes_without(spec.notes, id_columns(spec))))
     if not result.uses_priors:
         stated["Priors"] = ["None: this engine uses no prior."]
     if result.is_marginal and spec.groupings:
-        stated["Equation"][0] = equation(replace(spec, encoder=replace(spec.encoder, groupings=())))
+        stated["Equation"][0] = equation(spec.without_group_terms())
         stated["Groups"] = _sizes(spec)
     if spec.study.time is None and not spec.study.rivals:
         del stated["Time"]

@@ -109,7 +109,7 @@ class DeltaResult(Result):
 
     @property
     def can_simulate(self) -> bool:
-        whole = self.reported.all() and self.spec.levels == self.model.levels
+        whole = self.reported.all() and self.spec.levels == self.stated.levels
         return bool(whole and self.converged and not self.flat.size)
 
     def uncertainty(self, prob: float, *, ratios: bool = False, sds: bool = True) -> str:
@@ -184,6 +184,6 @@ class DeltaResult(Result):
     def closing_notes(self) -> list[str]:
         """The rows, any levels that were left out, and the warnings."""
         notes = [f"Rows: {rows_used(self.spec)}.", *self.spec.notes]
-        if left_out := [level for level in empty_levels(self.model.spec) if level not in self.spec.levels]:
+        if left_out := [level for level in empty_levels(self.stated) if level not in self.spec.levels]:
             notes.append(f"No row has the level {listing(left_out)}, so only the observed levels are fitted.")
         return notes + [f"Warning: {text}" for text in self.problems]

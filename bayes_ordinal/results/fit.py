@@ -79,7 +79,7 @@ class Fit(Result):
         """The groups' effects at some places among `parameters`: stored, or else drawn from the fit's seed."""
         stored, seed = self.stored_effects(), self.sampling.seed
         return tuple(
-            draw_group_effects(self.spec, self.parameters, stored, seed, draws) if u is None else u[draws]
+            draw_group_effects(self.plan, self.parameters, stored, seed, draws) if u is None else u[draws]
             for u in stored
         )
 
@@ -219,7 +219,7 @@ class Fit(Result):
         integrated = ""
         if run.nodes is not None:
             integrated = (
-                f" The {spec.groupings[spec.integrated or 0].name} effects were integrated out by adaptive quadrature "
+                f" The {self._integrated_name} effects were integrated out by adaptive quadrature "
                 f"with {run.nodes} nodes, and drawn afterwards from their conditional distribution."
             )
         if run.interpolated:
@@ -235,11 +235,15 @@ class Fit(Result):
             f"(geometric means for ratios), with equal-tailed {prob * 100:g}% credible intervals."
         )
 
+    @property
+    def _integrated_name(self) -> str:
+        return self.spec.groupings[self.plan.integrated or 0].name
+
     def _method(self) -> str:
         spec, sampling = self.spec, self.sampling
         run = f"NUTS: {self._chains}, {self.divergences:,} divergences, seed {sampling.seed}"
         if sampling.nodes is not None:
-            run += f"; {spec.groupings[spec.integrated or 0].name} effects integrated out with {sampling.nodes} nodes"
+            run += f"; {self._integrated_name} effects integrated out with {sampling.nodes} nodes"
         elif spec.groupings:
             run += "; group effects sampled"
         if sampling.quadrature_error is not None:

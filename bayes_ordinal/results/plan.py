@@ -1,4 +1,4 @@
-"""How an engine treats a Spec's groupings. Inference chooses it, and a result keeps it to draw the groups' effects."""
+"""How an engine treats a Spec's groupings. An engine makes the plan, and its result keeps it to draw the effects."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +7,9 @@ import numpy as np
 
 from bayes_ordinal.compute.blocks import Blocks, collapse, fingerprint
 from bayes_ordinal.model.spec import Spec
+
+# The kernel's rules have at most this many axes.
+_MOST_EFFECTS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,3 +45,13 @@ class Plan:
     def on(self, spec: Spec) -> "Plan":
         """The same choices for a variant of the Spec with the same group terms."""
         return self if spec is self.spec else Plan(spec, self.integrated)
+
+
+def choose_plan(spec: Spec) -> Plan:
+    """Integrate out the grouping with the most levels, if quadrature can.
+
+    Saved fits do not record the choice, and draw their effects by it. So another rule needs a new format.
+    """
+    if spec.unit is not None and len(spec.groupings[spec.unit].effects) <= _MOST_EFFECTS:
+        return Plan(spec, spec.unit)
+    return Plan(spec, None)

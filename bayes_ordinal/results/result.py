@@ -6,9 +6,10 @@ An effect is a function of the parameters. Apply it to every one of a result's `
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -16,6 +17,7 @@ from scipy import special
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.results.plan import Plan
 from bayes_ordinal.results.table import Table
 
 type Scale = Literal["identity", "log", "logit"]
@@ -51,7 +53,7 @@ def tails(prob: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(ABC):
-    """`spec` is the model's, less any empty levels that the engine could not fit."""
+    """What an engine made of the Spec `stated`. `model` is the user's Model, which inner fits have no need of."""
 
     engine: ClassVar[str]  # a label to print. Decisions rest on what follows, and never on this
     title: ClassVar[str]
@@ -59,8 +61,20 @@ class Result(ABC):
     is_marginal: ClassVar[bool] = False  # whether it models population averages only, with no group effects
     takes_differences: ClassVar[bool] = False  # whether `summarise` divides small differences between the sets
     interval_name: ClassVar[str] = "confidence"
-    model: Any
-    spec: Spec
+    stated: Spec
+    plan: Plan
+    model: Any = field(default=None, kw_only=True)
+
+    @property
+    def spec(self) -> Spec:
+        """The stated one, less any empty levels that the engine could not fit."""
+        return self.plan.spec
+
+    def belonging_to(self, model: Any) -> Self:
+        """With its Model, and with all that it has worked out so far."""
+        result = copy(self)
+        vars(result)["model"] = model
+        return result
 
     @property
     @abstractmethod
@@ -158,7 +172,7 @@ class Result(ABC):
     @property
     def cautions(self) -> list[str]:
         """What a reader of any table must know of the fit, beside its problems."""
-        if left_out := [str(level) for level in self.model.levels if level not in self.spec.levels]:
+        if left_out := [str(level) for level in self.stated.levels if level not in self.spec.levels]:
             return [f"No row has the level {', '.join(left_out)}, so only the observed levels are shown."]
         return []
 

@@ -17,6 +17,7 @@ from bayes_ordinal.model.statement import group_count, setting
 from bayes_ordinal.results.delta import STEP, DeltaResult, either_way
 from bayes_ordinal.results.few_groups import Allowance, allowance_of, few_groupings
 from bayes_ordinal.results.group_effects import integrate_groups
+from bayes_ordinal.results.plan import choose_plan
 from bayes_ordinal.results.ratings import row_loglik
 from bayes_ordinal.results.reference import NORMAL, Reference
 from bayes_ordinal.results.result import Effects, coefficient_meaning, tails
@@ -84,15 +85,15 @@ class WaldFit(DeltaResult):
     ) -> Effects:
         spec, start = self.spec, 0
         effects: list = [None] * len(spec.groupings)
-        for place in spec.explicit:
+        for place in self.plan.explicit:
             shape = len(spec.groupings[place].effects), len(spec.groupings[place].labels)
             stop = start + shape[0] * shape[1]
             effects[place] = approximated[:, start:stop].reshape(-1, *shape).mT @ parameters.roots[place].mT
             start = stop
-        if spec.integrated is not None:
-            _, mode, root = integrate_groups(spec, parameters, effects, _MODE_NODES)
+        if self.plan.integrated is not None:
+            _, mode, root = integrate_groups(self.plan, parameters, effects, _MODE_NODES)
             v = mode + (root @ noise(mode.shape)[..., None])[..., 0]
-            effects[spec.integrated] = v @ parameters.roots[spec.integrated].mT
+            effects[self.plan.integrated] = v @ parameters.roots[self.plan.integrated].mT
         return tuple(effects)
 
     def with_effects(self) -> Iterator[tuple[Parameters, Effects]]:
@@ -134,7 +135,7 @@ class WaldFit(DeltaResult):
 
     @cached_property
     def _allowance(self) -> Allowance:
-        absorbed = None if self.spec.integrated in self._few else self.spec.integrated
+        absorbed = None if self.plan.integrated in self._few else self.plan.integrated
         with serial_blas():
             model = working_model(self.spec, [factor[0] for factor in self.factors], self._row_terms, absorbed)
             return allowance_of(model, self._few, self.root, self.prior)
@@ -183,8 +184,7 @@ class WaldFit(DeltaResult):
         return self.prior
 
     def can_fit(self, spec: Spec) -> bool:
-        approximated = (spec.groupings[place] for place in spec.explicit)
-        return sum(len(group.labels) * len(group.effects) for group in approximated) <= limits.SAMPLED_EFFECTS
+        return choose_plan(spec).explicit_effects <= limits.SAMPLED_EFFECTS
 
     def plausible_effects(self) -> list[np.ndarray | None]:
         return list(self._modes)
@@ -217,10 +217,12 @@ class WaldFit(DeltaResult):
 
     def _method(self) -> str:
         spec, parts = self.spec, []
-        if spec.integrated is not None:
-            parts.append(f"{spec.groupings[spec.integrated].name} effects by adaptive quadrature ({self.nodes} nodes)")
-        if spec.explicit:
-            names = " and ".join(spec.groupings[place].name for place in spec.explicit)
+        if self.plan.integrated is not None:
+            parts.append(
+                f"{spec.groupings[self.plan.integrated].name} effects by adaptive quadrature ({self.nodes} nodes)"
+            )
+        if self.plan.explicit:
+            names = " and ".join(spec.groupings[place].name for place in self.plan.explicit)
             parts.append(f"{names} effects by the Laplace approximation")
         method = f"; {', '.join(parts)}" if parts else ""
         fit = f"Log-likelihood {self.loglik:.3f}" + ("" if self.aic is None else f", AIC {self.aic:.3f}")

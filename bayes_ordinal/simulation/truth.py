@@ -1,7 +1,7 @@
 """The model and the parameters that simulated ratings come from."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -16,6 +16,7 @@ from bayes_ordinal.model.formula import parse
 from bayes_ordinal.model.layout import Layout, Parameters
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.public_model import Model
+from bayes_ordinal.results.plan import Plan
 from bayes_ordinal.results.result import Effects, Result, Scale, Summary, tails
 from bayes_ordinal.results.table import Table
 
@@ -75,7 +76,7 @@ def unrated_spec(formula: str, frame: pd.DataFrame, options: Mapping[str, Any]) 
         reason, count = next(iter(spec.left_out.items()))
         raise InputError(f"The design has {count:,} rows with {reason}. Fill them in or drop them.")
     # Ratings that come in turn would seem to follow from the last.
-    return replace(spec, study=replace(spec.study, lagged=()))
+    return spec.without_lagged_ratings()
 
 
 def _named(layout: Layout, given: Any) -> Parameters:
@@ -121,7 +122,7 @@ def _fitted(result: Result, formula: str, options: Mapping[str, Any]) -> Truth:
             raise InputError(f"The fit has {key}={value!r}, not {options[key]!r}. Leave {key}= out.")
     if not dict(options.get("reference", {})).items() <= spec.references.items():
         raise InputError(f"The fit's reference levels are {spec.references}. Leave reference= out.")
-    return Truth(result.model, spec, result.plausible)
+    return Truth(result.stated, result.plan, result.plausible)
 
 
 def truth_of(formula: str, frame: pd.DataFrame, parameters: Any, options: Mapping[str, Any]) -> Truth:
@@ -129,4 +130,4 @@ def truth_of(formula: str, frame: pd.DataFrame, parameters: Any, options: Mappin
     if isinstance(parameters, Result):
         return _fitted(parameters, formula, options)
     spec = unrated_spec(formula, frame, options)
-    return Truth(Model._from_spec(spec), spec, _named(spec.layout, parameters))
+    return Truth(spec, Plan(spec, None), _named(spec.layout, parameters))

@@ -12,6 +12,7 @@ from bayes_ordinal.checks.model.per_cut_effects import per_cut_effects
 from bayes_ordinal.checks.model.scores import adjusted_p, inverse, scores_of
 from bayes_ordinal.checks.predictive.given_earlier import chances_given_earlier
 from bayes_ordinal.checks.predictive.replicates import given_earlier, new_patients, same_patients
+from bayes_ordinal.results.plan import choose_plan
 from bayes_ordinal.simulation.unweighted import unweighted
 from validation.checks import FAULTY, FORMULA, Scenario, trial
 
@@ -27,7 +28,9 @@ def with_weeks(scenario):
 def test_chances_given_earlier_match_a_dense_grid(visits, sd):
     data = with_weeks(Scenario(6, visits)).sample(frac=1, random_state=0).reset_index(drop=True)
     spec = bo.Model("pain ~ treatment + (1 | patient)", data, time="week").spec
-    found = chances_given_earlier(spec, spec.layout.unflatten(np.array([[-0.5, 1, 2.3, -0.7, sd]])), [None])
+    found = chances_given_earlier(
+        choose_plan(spec), spec.layout.unflatten(np.array([[-0.5, 1, 2.3, -0.7, sd]])), [None]
+    )
     u = np.linspace(-8, 8, 4001) * sd
     for patient, rows in data.sort_values("week").groupby("patient"):
         cumulative = special.expit(np.array([-0.5, 1, 2.3])[:, None] + 0.7 * (patient % 2) - u)
@@ -51,7 +54,7 @@ def test_chances_given_earlier_match_a_dense_grid(visits, sd):
 def test_scores_agree_with_the_wald_fit(formula, options):
     result = bo.wald(bo.Model(formula, with_weeks(Scenario(400, 4, slope_sd=2, dropout=True)), **options))
     spec, scores = result.spec, scores_of(result)
-    chances = chances_given_earlier(spec, result.parameters.take([0]), [None] * len(spec.groupings))
+    chances = chances_given_earlier(choose_plan(spec), result.parameters.take([0]), [None] * len(spec.groupings))
     assert np.log(chances[np.arange(len(spec.y)), spec.y]).sum() == pytest.approx(result.loglik, abs=0.3)
 
     fitted = scores.directions.kinds == "fitted"

@@ -143,7 +143,10 @@ def test_weights_give_what_repeated_rows_and_patients_give(clinics, by):
     model = bo.Model("y ~ week + (1 | patient)", rows)
     tree = weighted.idata.copy()
     del tree["posterior"]["u_patient"]
-    short, long = bo.loo(weighted, by=by), bo.loo(replace(weighted, model=model, spec=model.spec, idata=tree), by=by)
+    short, long = (
+        bo.loo(weighted, by=by),
+        bo.loo(replace(weighted, stated=model.spec, plan=weighted.plan.on(model.spec), idata=tree), by=by),
+    )
     assert short.n_data_points == long.n_data_points == (len(rows) if by is None else 30)
     assert (short.elpd, short.se, short.p) == pytest.approx((long.elpd, long.se, long.p), abs=1e-6)
 

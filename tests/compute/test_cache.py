@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -16,9 +15,10 @@ from trials import trial
 
 import bayes_ordinal as bo
 from bayes_ordinal.compute import cache
-from bayes_ordinal.compute.cache import PACKAGE, Entry
+from bayes_ordinal.compute.cache import Entry
 from bayes_ordinal.compute.compile import jit
 from bayes_ordinal.compute.compile.pytensor_settings import our_pytensor
+from bayes_ordinal.compute.sources import PACKAGE
 
 DAY = 24 * 3600
 
@@ -167,13 +167,7 @@ def test_an_edit_invalidates_the_code_that_depends_on_it_and_no_other(tmp_path):
     assert run_after("compute/blocks.py", "WIDTH = 3\n") == (3, 1)
     assert run_after("compute/threads.py", "# An edit.\n") == (3, 1)
     assert run_after("compute/blocks.py", "WIDTH = 5\n") == (5, 2)
-
-
-def test_no_kernel_imports_a_file_that_is_left_out_of_the_keys():
-    text = "".join(file.read_text("utf-8") for file in PACKAGE.glob("compute/kernels/*.py"))
-    # The rules of quadrature reach a kernel as arguments.
-    allowed = {"blocks", "cache", "compile", "kernels", "quadrature"}
-    assert set(re.findall(r"from bayes_ordinal\.(?:compute\.)?(\w+)", text)) <= allowed
+    assert run_after("compute/compile/nutpie_calls.py", "# An edit.\n") == (5, 3)
 
 
 def test_pytensor_is_put_back_as_the_user_set_it():

@@ -7,12 +7,14 @@ import pytest
 from trials import trial
 
 import bayes_ordinal as bo
+from bayes_ordinal.compute.compile import native
 from bayes_ordinal.compute.compile.jit import kernel
 from bayes_ordinal.compute.kernels.integrate import SIGNATURE
-from bayes_ordinal.inference.density import density, native
+from bayes_ordinal.inference.density import density
 from bayes_ordinal.inference.density.mode import Frame
 from bayes_ordinal.inference.nuts.sampler import Run, run_nuts
 from bayes_ordinal.inference.nuts.whitened import Whitened
+from bayes_ordinal.results.plan import choose_plan
 
 FORMULA = "y ~ week + (1 | patient)"
 
@@ -64,5 +66,5 @@ def test_a_call_after_a_failure_is_sound():
 @pytest.mark.parametrize("far", [0.0, 1e3, -1e300, np.inf, np.nan])
 def test_a_wild_position_is_no_failure(far):
     spec = bo.Model(FORMULA, trial())._spec
-    value, gradient = density.Density.of(spec, density.POSTERIOR)(np.full(len(spec.layout.names), far))
+    value, gradient = density.Density.of(choose_plan(spec), density.POSTERIOR)(np.full(len(spec.layout.names), far))
     assert np.isfinite([value, *gradient]).all() == (far == 0)

@@ -67,7 +67,7 @@ def test_a_damaged_cache_on_a_full_disk_in_single_precision(tmp_path):
 
 def test_importing_changes_no_environment_variable(tmp_path):
     (blocked := tmp_path / "file").touch()
-    code = "import os; old = dict(os.environ); import bayes_ordinal.inference.density.native; print(os.environ == old)"
+    code = "import os; old = dict(os.environ); import bayes_ordinal.inference.density.density; print(os.environ == old)"
     assert finish(start(code, HOME=str(blocked / "folder")))[0] == "True"
 
 

@@ -201,12 +201,12 @@ def test_a_coarse_rule_is_caught_on_the_draws(monkeypatch):
     model = bo.Model(FORMULA, trial(150, 4, sd=3))
     settings = {"draws": 100, "chains": 2, "seed": 1, "progress": False, "method": "auto", "target_accept": 0.5}
     monkeypatch.setattr(fast_path, "with_enough_nodes", lambda density, mode: density.with_nodes(3))
-    sampling = nuts.sample(model, **settings).sampling
+    sampling = nuts.sample(model.spec, **settings).sampling
     assert sampling.nodes in (6, 12)
     assert sampling.quadrature_error <= 0.05
     monkeypatch.setattr(fast_path, "error_at", lambda sampled, x: 1.0)
     monkeypatch.setattr(nuts, "_sample_explicit", lambda model, run: "the textbook model")
-    assert nuts.sample(model, **settings) == "the textbook model"
+    assert nuts.sample(model.spec, **settings) == "the textbook model"
 
 
 def test_effects_that_are_not_stored_are_the_same(pain, monkeypatch):

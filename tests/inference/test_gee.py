@@ -283,7 +283,7 @@ def test_cuts_that_meet_give_no_errors():
 @given(st.integers(0, 10_000), st.sampled_from([{}, {"nominal": "~ arm"}, {"thresholds": "symmetric"}]))
 def test_sparse_data_give_an_error_or_a_reason(seed, options):
     data = trial(6, 2, seed, cuts=np.arange(-3, 5))
-    result = estimate_gee(bo.Model(FORMULA, data, levels=range(9), **options))
+    result = estimate_gee(bo.Model(FORMULA, data, levels=range(9), **options).spec)
     assert result.problems or (result.summary()["std_error"] > 0).all()
 
 

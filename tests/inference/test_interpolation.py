@@ -12,6 +12,7 @@ import bayes_ordinal as bo
 from bayes_ordinal.compute.kernels.polynomial import Region, fit_polynomial
 from bayes_ordinal.inference.nuts import fast_path, interpolation
 from bayes_ordinal.inference.nuts.whitened import Whitened
+from bayes_ordinal.results.plan import choose_plan
 from validation.agreement import worst_gap
 from validation.interpolation import gaps
 
@@ -23,9 +24,13 @@ def quiet(model, **options):
     return model.fit(**{"seed": 1, "progress": False} | options)
 
 
+def prepare(spec):
+    return fast_path.choose_coordinates(fast_path.find_rough_mode(choose_plan(spec)))
+
+
 @pytest.fixture(scope="module")
 def prepared():
-    return fast_path.prepare(bo.Model("y ~ (1 | patient)", trial(200, cuts=[0, 1], sd=1.5)).spec)
+    return prepare(bo.Model("y ~ (1 | patient)", trial(200, cuts=[0, 1], sd=1.5)).spec)
 
 
 @settings(max_examples=20)
@@ -64,7 +69,7 @@ def test_the_posterior_is_that_of_a_much_finer_quadrature(formula, patients, vis
     data = trial(patients, visits, seed=2, sd=1.5, cuts=(-1.5, 0, 1.5), link=link)
     # Raters whose effects differ clearly: each sees the ratings that a noisy sort puts together.
     data["rater"] = (data.y + np.random.default_rng(0).normal(0, 4, len(data))).rank().sub(1) * 10 // len(data)
-    found = gaps(interpolation.interpolated(*fast_path.prepare(bo.Model(formula, data, link=link).spec), GRADIENTS))
+    found = gaps(interpolation.interpolated(*prepare(bo.Model(formula, data, link=link).spec), GRADIENTS))
     assert max(found.error, found.mean, found.sd) < 0.02
     assert found.tail < 0.001
 
@@ -80,7 +85,7 @@ def test_an_interpolated_fit_agrees_with_the_other_methods_and_says_so():
 
 def test_a_posterior_far_from_normal_is_not_interpolated():
     separated = trial().assign(y=lambda d: d.y.where(d.treatment == "control", 0))
-    assert interpolation.interpolated(*fast_path.prepare(bo.Model(FORMULA, separated).spec), GRADIENTS) is None
+    assert interpolation.interpolated(*prepare(bo.Model(FORMULA, separated).spec), GRADIENTS) is None
 
 
 def test_a_short_run_is_not_worth_a_polynomial(prepared):

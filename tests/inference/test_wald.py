@@ -11,7 +11,7 @@ from trials import trial
 from twins import dense
 
 import bayes_ordinal as bo
-from bayes_ordinal.inference.density import native
+from bayes_ordinal.compute.compile import native
 
 FORMULA = "y ~ treatment + week + (1 | patient)"
 REFERENCES = [("schizophrenia", link) for link in ("logit", "probit", "cloglog", "loglog")]

@@ -27,7 +27,6 @@ from bayes_ordinal.checks.loo.shortcut import likelihood_of
 from bayes_ordinal.checks.loo.smoothing import log_sum_exp, smoothed
 from bayes_ordinal.errors import FitWarning, InputError, listing
 from bayes_ordinal.inference.nuts.fit import sample
-from bayes_ordinal.public_model import Model
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.guards import require_fit
 from bayes_ordinal.results.table import Table
@@ -76,10 +75,10 @@ def _smoothed(fit: Fit, folds: Folds, units: np.ndarray) -> np.ndarray:
 
 def _refitted(fit: Fit, folds: Folds, unit: int) -> tuple[float, int]:
     """The unit's elpd under a fit that never saw it, and that fit's divergences."""
-    model, (chains, draws, _) = Model._from_spec(without(fit.spec, folds, unit)), fit.draws.shape
+    rest, (chains, draws, _) = without(fit.spec, folds, unit), fit.draws.shape
     seed = fit.sampling.seed + 1 + unit
     method = "auto" if fit.sampling.interpolated else "quadrature"
-    again = sample(model, draws=draws, chains=chains, seed=seed, progress=False, method=method, target_accept=None)
+    again = sample(rest, draws=draws, chains=chains, seed=seed, progress=False, method=method, target_accept=None)
     loglik = held_out(again, fit.spec, folds, np.array([unit]))
     return float(log_sum_exp(loglik[:, 0]) - np.log(len(loglik))), again.divergences
 
@@ -87,7 +86,7 @@ def _refitted(fit: Fit, folds: Folds, unit: int) -> tuple[float, int]:
 def _cross_validate(fit: Fit, folds: Folds, by: str | None, refit: int, name: str, call: str) -> Loo:
     """`name` and `call` tell the user, in a warning, which fit is meant and how to ask again."""
     refit = whole_number(refit, "refit", 0)
-    units, kinds = distinct_units(fit.spec, folds)
+    units, kinds = distinct_units(fit.plan, folds)
     draws = len(fit.parameters.thresholds)
     elpd, k, lppd = _smoothed(fit, folds, units)
     good_k = min(1 - 1 / np.log10(draws), 0.7)

@@ -8,12 +8,11 @@ import pandas as pd
 from bayes_ordinal import limits
 from bayes_ordinal.compute.blocks import fingerprint
 from bayes_ordinal.errors import InputError, listing, unknown
-from bayes_ordinal.inference.plan import choose_plan
 from bayes_ordinal.model.design import group_ids
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.model.weighted_groups import split_groups
 from bayes_ordinal.results.likelihood_ratio import same_ratings
-from bayes_ordinal.results.plan import Plan
+from bayes_ordinal.results.plan import Plan, choose_plan
 
 
 class Folds(NamedTuple):

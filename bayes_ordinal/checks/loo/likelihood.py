@@ -50,16 +50,16 @@ def _conditional(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects:
     return _by_draws(fit, max(1, _CELLS // len(rows)), run)
 
 
-def _pieces(spec: Spec, folds: Folds, units: np.ndarray) -> np.ndarray:
+def _pieces(groups: np.ndarray, folds: Folds, units: np.ndarray) -> np.ndarray:
     """A row for each pair of a unit and an integrated group that meet."""
-    rows, groups = np.flatnonzero(np.isin(folds.unit, units)), spec.codes[spec.integrated or 0]
+    rows = np.flatnonzero(np.isin(folds.unit, units))
     return rows[np.unique(folds.unit[rows] * (groups.max() + 1) + groups[rows], return_index=True)[1]]
 
 
 def _integrated(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects: Known) -> np.ndarray:
     """For each group that the unit touches: its integrated log-likelihood, less that of what remains of it."""
-    place = spec.integrated or 0
-    groups, pieces = spec.codes[place], _pieces(spec, folds, units)
+    place = fit.plan.integrated or 0
+    groups, pieces = spec.codes[place], _pieces(spec.codes[place], folds, units)
     touched, whole = np.unique(groups[pieces], return_inverse=True)
     # The kernel sees the touched groups in full, and then each piece's remainder, as groups of their own.
     members = _totals(np.ones(len(groups)), groups, groups.max() + 1).T.tocsr()[np.append(touched, groups[pieces])]
@@ -67,7 +67,7 @@ def _integrated(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects: 
     leaving = np.append(np.full(len(touched), -1), folds.unit[pieces])
     weights = spec.weights[rows] - folds.weights[rows] * (folds.unit[rows] == leaving[owner])
     blocks = arrange(owner[weights > 0], weights[weights > 0], np.ones(len(leaving)))
-    slots = Slots(spec, replace(blocks, rows=rows[weights > 0][blocks.rows]))
+    slots = Slots(fit.plan.on(spec), replace(blocks, rows=rows[weights > 0][blocks.rows]))
     totals = _totals(folds.copies[pieces], np.searchsorted(units, folds.unit[pieces]), len(units))
     known = leaving_out(effects, place)
     # Sampling needs only differences between draws to be right, so it can do with fewer nodes than this.
@@ -84,11 +84,12 @@ def _integrated(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects: 
 
 def _given_sampled_effects(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects: Known) -> np.ndarray:
     cheap = np.zeros(len(units), bool)
-    if spec.integrated is not None:
-        groups, pieces = spec.codes[spec.integrated], _pieces(spec, folds, units)
+    if fit.plan.integrated is not None:
+        groups = spec.codes[fit.plan.integrated]
+        pieces = _pieces(groups, folds, units)
         work = np.bincount(folds.unit[pieces], np.bincount(groups)[groups[pieces]], len(folds.labels))
         cheap = (work <= _MOST_WORK * np.bincount(folds.unit))[units]
-        cheap |= effects[spec.integrated] is None or folds.copies.max() > 1
+        cheap |= effects[fit.plan.integrated] is None or folds.copies.max() > 1
     found = np.empty((len(fit.parameters.thresholds), len(units)))
     for route, chosen in ((_integrated, cheap), (_conditional, ~cheap)):
         if chosen.any():
@@ -119,7 +120,7 @@ def _over_own_effects(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, pla
 
 def held_out(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray) -> np.ndarray:
     """Draw by unit, for some units in rising order. `spec` holds all the rows, even if the fit left some out."""
-    for place in spec.explicit:
+    for place in fit.plan.explicit:
         if same_partition(spec.codes[place], folds.unit):
             return _over_own_effects(fit, spec, folds, units, place)
     return _given_sampled_effects(fit, spec, folds, units, fit.stored_effects())

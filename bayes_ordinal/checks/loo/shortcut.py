@@ -48,7 +48,7 @@ def likelihood_of(fit: Fit, folds: Folds, units: np.ndarray) -> Callable[[np.nda
     def exact(some: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(held_out(fit, fit.spec, folds, some).T)
 
-    if len(units) < _FEWEST_UNITS or fit.spec.integrated is None:
+    if len(units) < _FEWEST_UNITS or fit.plan.integrated is None:
         return exact
     with serial_blas():
         basis = _basis(exact(np.sort(np.random.default_rng(0).choice(units, _SAMPLE, replace=False))))

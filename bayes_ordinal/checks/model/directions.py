@@ -17,6 +17,7 @@ from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.predictor import sharpness
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.group_effects import Known
+from bayes_ordinal.results.plan import Plan
 
 # Per-cut departures are polynomials over the cuts, whose degree falls where there are very many columns or cuts.
 _MOST_DEGREE, _MOST_DEPARTURES = 10, 150
@@ -88,7 +89,7 @@ def _by_category(by_cut: np.ndarray) -> np.ndarray:
 
 
 def increments(
-    spec: Spec, parameters: Parameters, known: Known, rows: np.ndarray, directions: Directions
+    plan: Plan, parameters: Parameters, known: Known, rows: np.ndarray, directions: Directions
 ) -> Iterator[Increments]:
     """Along all directions but the `other_slopes`.
 
@@ -96,13 +97,14 @@ def increments(
     slopes. A slope's direction is the products of those of different ratings: the score for its variance, less the
     squares, which say little about it.
     """
+    spec = plan.spec
     linear, sharp = len(directions.column), sharpness(parameters, spec.design)
     scales = slice(linear, linear + directions.scale.shape[1])
     slopes = slice(scales.stop, scales.stop + len(directions.own_slopes))
     sloped = np.hstack([np.empty((len(spec.y), 0)), *(slope.values for slope in directions.own_slopes)])
     owners = np.eye(len(directions.own_slopes)).repeat([slope.values.shape[1] for slope in directions.own_slopes], 0)
     patterns = np.pad(directions.patterns, ((1, 1), (0, 0)))
-    for step in steps(spec, parameters, known, rows, len(directions.kinds)):
+    for step in steps(plan, parameters, known, rows, len(directions.kinds)):
         now, y, each = step.rows, spec.y[step.rows], np.arange(len(step.rows))
         if step.first:
             carried = np.concatenate([np.zeros((*step.belief.shape, slopes.stop)), _hermite(step.v)], axis=-1)

@@ -58,13 +58,13 @@ def _log_priors(spec: Spec, parameters: Parameters) -> np.ndarray:
 def _of_posterior(fit: Fit) -> tuple[Weighed, Weighed]:
     spec, total = fit.spec, len(fit.parameters.thresholds)
     prior = thinned(fit, min(total, _MOST_DRAWS))[0]
-    effects = 0 if spec.integrated is None else len(spec.groupings[spec.integrated].effects)
+    plan, effects = fit.plan, fit.plan.integrated_effects
     nodes = fit.sampling.nodes or 11
-    count = min(total, np.clip(_BUDGET // (len(spec.blocks.rows) * nodes**effects), _FEWEST_DRAWS, _MOST_DRAWS))
+    count = min(total, np.clip(_BUDGET // (len(plan.blocks.rows) * nodes**effects), _FEWEST_DRAWS, _MOST_DRAWS))
     (parameters, known), size = thinned(fit, count), max(1, _CHUNK // len(spec.y))
-    copies = spec.frequency if spec.integrated is None else spec.group_copies(spec.integrated)
+    copies = spec.frequency if plan.integrated is None else spec.group_copies(plan.integrated)
     loglik = [
-        integrate_groups(spec, parameters.take(sets), of_sets(known, sets), nodes)[0] @ copies
+        integrate_groups(plan, parameters.take(sets), of_sets(known, sets), nodes)[0] @ copies
         for sets in (slice(start, start + size) for start in range(0, count, size))
     ]
     return (

@@ -6,7 +6,7 @@ estimate, and one set of parameters serves.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.group_effects import Known, leaving_out
 from bayes_ordinal.results.guards import is_marginal
+from bayes_ordinal.results.plan import Plan
 from bayes_ordinal.results.ratings import draw_codes
 from bayes_ordinal.results.result import Result
 
@@ -105,14 +106,15 @@ def _batches(parts: Iterable[Increments], categories: int) -> Iterator[Increment
 
 
 def _sum_up(
-    spec: Spec, parameters: Parameters, known: Known, rows: np.ndarray, times: np.ndarray, residuals: Residuals
+    plan: Plan, parameters: Parameters, known: Known, rows: np.ndarray, times: np.ndarray, residuals: Residuals
 ) -> Scores:
     """`times` is how many independent ratings each turn of a row stands for."""
+    spec = plan.spec
     directions = directions_of(spec, 0 if spec.unit is None else len(spec.groupings[spec.unit].effects))
     cells, fitted, size = predictor_cells(spec), directions.kinds == "fitted", len(spec.levels)
     totals: list = [0] * 5
     with serial_blas():
-        parts = _batches(increments(spec, parameters, known, rows, directions), size)
+        parts = _batches(increments(plan, parameters, known, rows, directions), size)
         for part in with_other_slopes(spec, parts, directions.other_slopes):
             counts, members = part.chances * times[part.rows, None], cells.members[part.rows].T
             left, weighted = residuals(part), part.values * counts[..., None]
@@ -157,7 +159,7 @@ def _model_scores(result: Result) -> Scores:
         drawn = rng.multinomial(n, part.chances, (count, len(n)))
         return np.concatenate([observed[None, spec.y[part.rows]] * n[:, None], drawn]) - n[:, None] * part.chances
 
-    return _sum_up(spec, parameters, known, rows, times, residuals)
+    return _sum_up(result.plan.on(spec), parameters, known, rows, times, residuals)
 
 
 def _robust_scores(result: GeeFit) -> Scores:
@@ -172,7 +174,7 @@ def _robust_scores(result: GeeFit) -> Scores:
         factors = np.vstack([np.ones(len(rows)), signs[:, codes % shape[1]] / np.sqrt(clusters.copies[codes])])
         return (factors * spec.frequency[rows])[..., None] * (observed[spec.y[rows]] - part.chances)
 
-    marginal = replace(spec, encoder=replace(spec.encoder, groupings=()), design=spec.design._replace(z=()), codes=())
+    marginal = Plan(spec.without_group_terms(), None)
     parameters = result.parameters.take([0])._replace(roots=())
     return _sum_up(marginal, parameters, [], np.arange(len(spec.y)), spec.frequency, residuals)
 

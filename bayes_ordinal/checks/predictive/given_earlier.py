@@ -15,6 +15,7 @@ from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.predictor import cuts, group_shift, loading
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.group_effects import Known, integrate_groups
+from bayes_ordinal.results.plan import Plan
 
 # Nodes along each axis, by the number of effects. More effects share a set of quasi-random points.
 _NODES = {1: 25, 2: 13}
@@ -75,11 +76,12 @@ def _shared(patients: int, effects: int) -> tuple[np.ndarray, np.ndarray]:
     return np.broadcast_to(v, (patients, *v.shape)), np.zeros((patients, len(v)))
 
 
-def steps(spec: Spec, parameters: Parameters, known: Known, rows: np.ndarray, width: int = 1) -> Iterator[Step]:
+def steps(plan: Plan, parameters: Parameters, known: Known, rows: np.ndarray, width: int = 1) -> Iterator[Step]:
     """Go through `rows`, which may repeat, in order of time, for one set of parameters with a leading axis of 1.
 
     `known` has the effects of the groupings other than the patients. `width` is how many values a node will carry.
     """
+    spec = plan.spec
     unit, size = spec.unit, len(spec.levels)
     patient = np.arange(len(rows)) if unit is None else spec.codes[unit][rows]
     sizes = np.bincount(patient)
@@ -88,14 +90,14 @@ def steps(spec: Spec, parameters: Parameters, known: Known, rows: np.ndarray, wi
     starts, longest_first = np.cumsum(sizes) - sizes, np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     fixed = cuts(parameters, spec.design, group_shift(spec.design, spec.codes, known))[0]
     loads = np.empty((len(spec.y), 0)) if unit is None else loading(parameters, spec.design, unit)[0].T
-    if spec.integrated is not None:
-        _, (mode,), (root,) = integrate_groups(spec, parameters, known, _MODE_NODES)
+    if plan.integrated is not None:
+        _, (mode,), (root,) = integrate_groups(plan, parameters, known, _MODE_NODES)
 
     batch = max(1, _CHUNK // (max(node_count(spec), size) * max(size, width)))
     for start in range(0, len(longest_first), batch):
         who = longest_first[start : start + batch]
         v, log_prior = (
-            _shared(len(who), loads.shape[1]) if spec.integrated is None else _stretched(mode[who], root[who])
+            _shared(len(who), loads.shape[1]) if plan.integrated is None else _stretched(mode[who], root[who])
         )
         belief = special.softmax(log_prior, axis=1)
         for turn in range(sizes[who[0]]):
@@ -109,9 +111,10 @@ def steps(spec: Spec, parameters: Parameters, known: Known, rows: np.ndarray, wi
             belief /= belief.sum(axis=1, keepdims=True)
 
 
-def chances_given_earlier(spec: Spec, parameters: Parameters, known: Known) -> np.ndarray:
+def chances_given_earlier(plan: Plan, parameters: Parameters, known: Known) -> np.ndarray:
     """Row by category, for a Spec without weights."""
+    spec = plan.spec
     chances = np.empty((len(spec.y), len(spec.levels)))
-    for step in steps(spec, parameters, known, np.arange(len(spec.y))):
+    for step in steps(plan, parameters, known, np.arange(len(spec.y))):
         chances[step.rows] = step.chances
     return chances

@@ -37,12 +37,12 @@ def rows_of_ratings(spec: Spec) -> np.ndarray:
 
 def thinned(result: Result, count: int) -> tuple[Parameters, Known]:
     """`count` sets of parameters, with the effects of each grouping that is not integrated out."""
-    spec = result.spec
+    spec, plan = result.spec, result.plan
     if result.is_marginal:
         raise InputError("Only a whole model can replicate ratings, and GEE has none. Use model.fit() or bo.wald.")
     sets = np.linspace(0, len(result.plausible.thresholds) - 1, count).round().astype(int)
-    effects = result.plausible_effects() if spec.explicit else [None] * len(spec.groupings)
-    known = [u[sets] if u is not None and place in spec.explicit else None for place, u in enumerate(effects)]
+    effects = result.plausible_effects() if plan.explicit else [None] * len(spec.groupings)
+    known = [u[sets] if u is not None and place in plan.explicit else None for place, u in enumerate(effects)]
     return result.plausible.take(sets), known
 
 
@@ -55,9 +55,10 @@ def _chunks(spec: Spec, result: Result, count: int) -> Iterator[tuple[Parameters
 def _own_effects(result: Result, spec: Spec, parameters: Parameters, known: Known, rng: np.random.Generator) -> Effects:
     """`known`, completed for each patient of the unweighted `spec`."""
     effects: list = list(known)
-    if spec.integrated is not None:
+    plan = result.plan.on(spec)
+    if plan.integrated is not None:
         sets, seed = np.arange(len(parameters.thresholds)), int(rng.integers(2**63))
-        effects[spec.integrated] = draw_group_effects(spec, parameters, known, seed, sets)
+        effects[plan.integrated] = draw_group_effects(plan, parameters, known, seed, sets)
     elif spec.unit is not None:
         effects[spec.unit] = effects[spec.unit].repeat(result.spec.group_copies(spec.unit).astype(int), axis=1)
     return tuple(effects)
@@ -100,10 +101,10 @@ def given_earlier(result: Result, count: int, rng: np.random.Generator) -> Itera
     values = len(spec.y) * len(spec.levels)
     sets = min(count, np.clip(_PASSES // (values * node_count(spec)), _FEWEST_SETS, _MOST_SETS))
     parameters, known = thinned(result, sets if result.has_draws else 1)
-    known = leaving_out(known, spec.unit)
+    known, plan = leaving_out(known, spec.unit), result.plan.on(spec)
     for place, share in enumerate(np.array_split(np.arange(count), len(parameters.thresholds))):
         one = slice(place, place + 1)
-        chances = chances_given_earlier(spec, parameters.take(one), of_sets(known, one))
+        chances = chances_given_earlier(plan, parameters.take(one), of_sets(known, one))
         for chunk in np.array_split(share, min(len(share), 1 + len(share) * values // _CHUNK)):
             yield draw_codes(chances, len(chunk), rng).astype(int)
 

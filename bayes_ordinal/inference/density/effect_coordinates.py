@@ -62,9 +62,8 @@ def posterior_mode(density: Density) -> tuple[Density, Frame]:
     plan, guess = density.plan, first_guess(density.plan, density.problem.gap_warp)
     if plan.explicit:
         centred, frame = _partly_centred(density, guess)
-        density, guess = _partly_centred(
-            density, Frame(to_non_centred(centred, climb(centred, frame, 0.05)), guess.root)
-        )
+        better = to_non_centred(centred, climb(centred, frame, 0.05))
+        density, guess = _partly_centred(density, Frame(better, guess.root))
     return density, find_mode(density, guess, plan)
 
 

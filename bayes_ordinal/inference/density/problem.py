@@ -106,7 +106,15 @@ def _through_funnel(free: Array, funnel: Funnel, xp: Any) -> tuple[Array, Array]
     return free + moved, xp.log(stretch).sum(axis=-1) + xp.log(slope).sum(axis=-1)
 
 
-def undo_group_coordinates(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[Array], Array]:
+class Parts(NamedTuple):
+    """Of a position."""
+
+    free: Array
+    effects: list[Array]  # by grouping: v by group and effect, or None if it is integrated out
+    log_jacobian: Array
+
+
+def undo_group_coordinates(position: Array, problem: Problem, xp: Any = np) -> Parts:
     """`split` without the gaps' and the spikes' coordinates."""
     start = sum(block.scale.shape[0] for block in problem.scaling.blocks)
     free, effects, log_jacobian = position[..., :start], [], 0.0
@@ -123,11 +131,11 @@ def undo_group_coordinates(position: Array, problem: Problem, xp: Any = np) -> t
             log_jacobian += xp.log(shrinkage).sum(axis=-1) / 2
             free = free + (columns[-1] * sd) @ effect.response.T
         effects.append(xp.stack(columns, axis=-1) if columns else None)
-    return free, effects, log_jacobian
+    return Parts(free, effects, log_jacobian)
 
 
-def split(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[Array], Array]:
-    """The free parameters, each sampled grouping's v (group x effect; else None), and the log Jacobian of both."""
+def split(position: Array, problem: Problem, xp: Any = np) -> Parts:
+    """Undo every change of coordinates."""
     if problem.spikes is None:
         free, effects, log_jacobian = undo_group_coordinates(position, problem, xp)
     else:
@@ -138,7 +146,7 @@ def split(position: Array, problem: Problem, xp: Any = np) -> tuple[Array, list[
         end = 1 + problem.gap_warp.shape.shape[0]
         logs, of_gaps = log_gaps(free[..., 1:end], problem.gap_warp, xp)
         free, log_jacobian = xp.concatenate([free[..., :1], logs, free[..., end:]], axis=-1), log_jacobian + of_gaps
-    return free, effects, log_jacobian
+    return Parts(free, effects, log_jacobian)
 
 
 def parameters_at(

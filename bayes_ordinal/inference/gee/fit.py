@@ -20,6 +20,7 @@ from bayes_ordinal.model.separation import moved_by, unbounded_directions
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.guards import spec_of_model
+from bayes_ordinal.results.plan import Plan
 from bayes_ordinal.results.reference import FEW_GROUPS
 
 ASSOCIATIONS = ("independence", "uniform")
@@ -80,9 +81,9 @@ def _equations(spec: Spec, clusters: Clusters, association: str) -> list[Equatio
     return stages
 
 
-def estimate_gee(model: Any, association: str = "independence", correction: str = "auto") -> GeeFit:
+def estimate_gee(stated: Spec, association: str = "independence", correction: str = "auto") -> GeeFit:
     """`gee` without its warnings."""
-    spec = spec_of_model(model, "gee").with_observed_levels()
+    spec = stated.with_observed_levels()
     for kind, name, known in (("association", association, ASSOCIATIONS), ("correction", correction, CORRECTIONS)):
         if not isinstance(name, str) or name not in known:
             raise unknown(kind, name, known)
@@ -125,7 +126,8 @@ def estimate_gee(model: Any, association: str = "independence", correction: str 
         other = ', or use association="independence"' * (association != "independence")
         findings.append(f"GEE did not converge, so no standard errors are given: {failure}{other}.")
     return GeeFit(
-        model=model, spec=spec, estimate=estimate, root=root, flat=np.hstack([flat, blind]), converged=failure is None,
+        stated=stated, plan=Plan(spec, None),
+        estimate=estimate, root=root, flat=np.hstack([flat, blind]), converged=failure is None,
         df=df if corrected else None, findings=tuple(findings), association=association,
         local_odds_ratio=float(np.exp(equations.log_ratio)), cluster=clusters.name, groups=clusters.total,
         incomplete=incomplete(spec),
@@ -147,7 +149,7 @@ def gee(model: Any, *, association: str = "independence", correction: str = "aut
     >>> bo.gee(model).summary().loc["treatment[active]", ["estimate", "std_error"]].round(2).tolist()
     [0.91, 0.3]
     """
-    result = estimate_gee(model, association, correction)
+    result = estimate_gee(spec_of_model(model, "gee"), association, correction).belonging_to(model)
     for problem in result.problems:
         warnings.warn(problem, FitWarning, stacklevel=2)
     return result

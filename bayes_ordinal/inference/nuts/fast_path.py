@@ -152,7 +152,7 @@ def as_fit(plan: Plan, sampled: Whitened, trace: Trace, run: Run, error: float) 
         sampling = replace(sampling, nodes=density.nodes)
     if plan.integrated is not None or sampled.interpolated:
         sampling = replace(sampling, quadrature_error=error, interpolated=sampled.interpolated)
-    return Fit(spec, spec, data_tree(spec, spec.layout.values(parameters), effects, trace), sampling, plan)
+    return Fit(spec, plan, data_tree(spec, spec.layout.values(parameters), effects, trace), sampling)
 
 
 def needs_smaller_steps(fit: Fit) -> bool:

@@ -15,11 +15,10 @@ from bayes_ordinal.inference.nuts import fast_path
 from bayes_ordinal.inference.nuts.data_tree import data_tree
 from bayes_ordinal.inference.nuts.empty_levels import merge_empty_runs
 from bayes_ordinal.inference.nuts.sampler import Settings, run_nuts
-from bayes_ordinal.inference.plan import choose_plan
 from bayes_ordinal.model.layout import variable_name
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.fit import Fit, Sampling
-from bayes_ordinal.results.plan import Plan
+from bayes_ordinal.results.plan import Plan, choose_plan
 
 _METHODS = ("auto", "quadrature", "explicit")
 # Warm-up steps and target acceptance.
@@ -55,10 +54,12 @@ def _sample_explicit(plan: Plan, settings: Settings) -> Fit:
         for name, group in zip(effect_names, spec.groupings, strict=True)
     ]
     sampling = Sampling("explicit", run.seed, run.tune, run.target_accept)
-    return Fit(spec, spec, data_tree(spec, values, effects, trace), sampling, plan)
+    return Fit(spec, plan, data_tree(spec, values, effects, trace), sampling)
 
 
-def _settings(draws: Any, chains: Any, seed: Any, progress: bool, method: Any, target_accept: Any) -> Settings:
+def _settings(
+    draws: int, chains: int, seed: int | None, progress: bool, method: str, target_accept: float | None
+) -> Settings:
     draws, chains = whole_number(draws, "draws", 10), whole_number(chains, "chains", 1)
     seed = settled_seed(seed)
     limits.at_most(chains, limits.CHAINS, "chains", "Four are usually enough.")

@@ -88,10 +88,8 @@ def with_wide_priors(plan: Plan) -> Plan | None:
 def spike_places(spec: Spec, wide: Density, mode: Frame) -> np.ndarray:
     """Where the prior is narrower than the likelihood. Any wider Student-t leaves a normal likelihood one mode."""
     step = 0.01
-    moves = (
-        undo_group_coordinates(mode.centre + step * mode.root.T, wide.problem)[0]
-        - undo_group_coordinates(mode.centre, wide.problem)[0]
-    )
+    stepped = undo_group_coordinates(mode.centre + step * mode.root.T, wide.problem).free
+    moves = stepped - undo_group_coordinates(mode.centre, wide.problem).free
     scales = _numbers(spec).scale
     return np.flatnonzero((scales < _numbers(wide.spec).scale) & (scales < np.linalg.norm(moves, axis=0) / step))
 
@@ -101,7 +99,7 @@ def detached_from_effects(density: Density, mode: Frame, places: np.ndarray) -> 
     if not density.plan.explicit:
         return density, mode
     centre, moving = mode.centre.copy(), np.ones((len(_heavy_tailed(density.spec)), 1))
-    centre[places], moving[places] = undo_group_coordinates(centre, density.problem)[0][places], 0
+    centre[places], moving[places] = undo_group_coordinates(centre, density.problem).free[places], 0
     coordinates = tuple(
         tuple(one._replace(response=one.response * moving) for one in its) for its in density.problem.coordinates
     )

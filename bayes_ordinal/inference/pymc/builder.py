@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayes_ordinal import limits
+from bayes_ordinal.compute.arrays import map_arrays
 from bayes_ordinal.compute.compile.likelihood import IntegratedLikelihood
-from bayes_ordinal.inference.density.problem import Problem, map_arrays
+from bayes_ordinal.inference.density.problem import Problem
 from bayes_ordinal.inference.pymc.stick_breaking import induced_dirichlet_prior
 from bayes_ordinal.inference.pymc.textbook_likelihood import observe_ratings
 from bayes_ordinal.model.layout import Parameters, variable_name
@@ -17,6 +16,7 @@ from bayes_ordinal.model.predictor import bounds, cuts, group_shift, loading
 from bayes_ordinal.model.priors.induced_dirichlet import log_tilt
 from bayes_ordinal.model.priors.scaling import Block, Scaling, to_user
 from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.model.weighted_groups import repeat_groups
 
 
 def distribution(family: str, df: Any, location: Any, scale: Any) -> tuple[Any, dict[str, Any]]:
@@ -76,10 +76,8 @@ def integrated_model(problem: Problem) -> pm.Model:
     with pm.Model(check_bounds=False, model=None) as model:
         parameters = _parameters(problem.scaling, _bounded_prior(problem.scaling), {}, default_transform=None)
         effects = [
-            pm.Normal(f"v_{place}", shape=(by_effect[0].score.shape[0], len(by_effect))) @ root.mT
-            if by_effect
-            else None
-            for place, (by_effect, root) in enumerate(zip(problem.coordinates, parameters.roots, strict=True))
+            pm.Normal(f"v_{place}", shape=(its[0].score.shape[0], len(its))) @ root.mT if its else None
+            for place, (its, root) in enumerate(zip(problem.coordinates, parameters.roots, strict=True))
         ]
         design = problem.design
         lower, upper = bounds(parameters, design, problem.y, group_shift(design, problem.codes, effects, pt), pt)
@@ -89,25 +87,6 @@ def integrated_model(problem: Problem) -> pm.Model:
     return model
 
 
-def repeat_groups(spec: Spec) -> tuple[np.ndarray, list[np.ndarray], list[pd.Index]]:
-    """Rows, codes and labels with each copy of a weighted group as a real group, after all the originals."""
-    codes, labels, unit = list(spec.codes), [group.labels for group in spec.groupings], spec.unit
-    if unit is None or spec.copies.max() == 1:
-        return np.arange(len(spec.y)), codes, labels
-    limits.at_most(
-        int(spec.copies.sum()), limits.ROWS, "rows once groups are repeated", "Use fit() with method='auto'."
-    )
-    extra = spec.group_copies(unit).astype(int) - 1
-    repeats = extra[codes[unit]]
-    rows = np.repeat(np.arange(len(spec.y)), repeats)
-    copy = np.arange(len(rows)) - (np.cumsum(repeats) - repeats)[rows]
-    added = len(extra) + (np.cumsum(extra) - extra)[codes[unit][rows]] + copy
-    codes = [np.concatenate([code, added if place == unit else code[rows]]) for place, code in enumerate(codes)]
-    names = [f"{label} (copy {n + 2})" for label, count in zip(labels[unit], extra, strict=True) for n in range(count)]
-    labels[unit] = pd.Index([*map(str, labels[unit]), *names])
-    return np.concatenate([np.arange(len(spec.y)), rows]), codes, labels
-
-
 def _constant(array: np.ndarray) -> Any:
     """PyTensor takes an empty constant for a selection matrix, and logs a traceback for each product with it."""
     return pt.constant(array) if array.size else pt.zeros(array.shape)
@@ -115,7 +94,8 @@ def _constant(array: np.ndarray) -> Any:
 
 def textbook_model(spec: Spec) -> pm.Model:
     """The model with every group effect explicit and non-centred."""
-    rows, codes, labels = repeat_groups(spec)
+    spec = repeat_groups(spec)
+    rows, codes, labels = np.arange(len(spec.y)), spec.codes, [group.labels for group in spec.groupings]
     layout, names = spec.layout, [variable_name(group) for group in spec.groupings]
     coords = {key: values for variable in layout.variables.values() for key, values in variable.coords.items()}
     cut = "cut" if spec.scaling.structure is None else None

@@ -28,14 +28,13 @@ from bayes_ordinal.inference.density.mode import (
     inverse_root,
     row_information,
 )
-from bayes_ordinal.inference.plan import choose_plan
 from bayes_ordinal.inference.wald.boundary import settle
 from bayes_ordinal.inference.wald.laplace import Laplace
 from bayes_ordinal.inference.wald.profile import linearise, profile_limits
 from bayes_ordinal.model.separation import unbounded_directions
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.guards import spec_of_model
-from bayes_ordinal.results.plan import Plan
+from bayes_ordinal.results.plan import Plan, choose_plan
 from bayes_ordinal.results.wald_fit import Approximated, WaldFit
 
 # Standard errors of standardised parameters: past the first, look for separation; past the second, nothing is known.
@@ -173,9 +172,8 @@ def estimate_mode(stated: Spec, prior: bool) -> WaldFit:
         if plan.explicit:
             centred, mode = posterior_mode(density.with_inputs(powers=POSTERIOR))
             centre, effects = np.split(to_non_centred(centred, mode.centre), [free])
-            moved = (
-                np.array([to_non_centred(centred, mode.centre + step)[:free] for step in mode.root.T / 100]) - centre
-            )
+            stepped = [to_non_centred(centred, mode.centre + step)[:free] for step in mode.root.T / 100]
+            moved = np.array(stepped) - centre
             start = Frame(centre, np.linalg.cholesky(moved.T @ moved) * 100)
         density, mode, left, least = _search(density, start, effects)
 
@@ -192,7 +190,7 @@ def estimate_mode(stated: Spec, prior: bool) -> WaldFit:
     profile = _Profile(plan, prior, density.nodes, mode, approximated.mode, profiled)
     return WaldFit(
         stated,
-        spec,
+        plan,
         estimate,
         root,
         flat,
@@ -205,7 +203,6 @@ def estimate_mode(stated: Spec, prior: bool) -> WaldFit:
         factors,
         approximated,
         profile,
-        plan,
     )
 
 

@@ -17,6 +17,7 @@ from bayes_ordinal.errors import InputError
 from bayes_ordinal.model.layout import variable_name
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.fit import Fit, Sampling
+from bayes_ordinal.results.plan import choose_plan
 from bayes_ordinal.results.saved.columns import unpack_column, unpack_label
 from bayes_ordinal.results.saved.model import Stored, spec_from, stored_priors
 from bayes_ordinal.results.saved.upgrade import upgraded
@@ -128,4 +129,5 @@ def _fit(groups: dict[str, xr.Dataset], model_class: Any) -> Fit:
         groups[name] = group.assign_coords(
             {key: ids[key].to_numpy() for key, texts in found.items() if texts == [*map(str, ids[key])]}
         )
-    return Fit(model_class._from_spec(spec), spec, xr.DataTree.from_dict(groups), Sampling(**record["sampling"]))
+    idata, sampling = xr.DataTree.from_dict(groups), Sampling(**record["sampling"])
+    return Fit(spec, choose_plan(spec), idata, sampling, model=model_class._from_spec(spec))

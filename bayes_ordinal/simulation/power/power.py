@@ -55,8 +55,8 @@ def _size(
             raise InputError(f"The design has no rows for the fit's {lacking[0]!r}. Give it the fit's factor levels.")
     simulator = simulator_of(truth, frame, dropout, spec.study.occasion)
     # True effects are over the planned trial's rows, while a fit's parameters keep their own centring and knots.
-    planned = replace(spec, encoder=replace(truth.spec.encoder, groupings=spec.groupings))
-    return Size(count, spec, replace(truth, spec=planned), simulator)
+    planned = truth.plan.on(spec.with_encoding_of(truth.spec))
+    return Size(count, spec, replace(truth, plan=planned), simulator)
 
 
 def power(

@@ -12,7 +12,6 @@ from bayes_ordinal.inference.gee.fit import estimate_gee
 from bayes_ordinal.inference.nuts.fit import sample
 from bayes_ordinal.inference.wald.fit import estimate_mode
 from bayes_ordinal.model.spec import Spec
-from bayes_ordinal.public_model import Model
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.gee_fit import GeeFit
 from bayes_ordinal.results.result import Result
@@ -27,13 +26,13 @@ BREAKDOWNS = (ArithmeticError, RuntimeError, np.linalg.LinAlgError)
 
 def short_fit(spec: Spec, rng: np.random.Generator, draws: int = 500) -> Fit:
     """Fewer chains and draws, on the route that `Model.fit` takes."""
-    model, seed = Model._from_spec(spec), int(rng.integers(2**31))
-    return sample(model, draws=draws, chains=CHAINS, seed=seed, progress=False, method="auto", target_accept=None)
+    seed = int(rng.integers(2**31))
+    return sample(spec, draws=draws, chains=CHAINS, seed=seed, progress=False, method="auto", target_accept=None)
 
 
 ENGINES: dict[str, Callable[[Spec, np.random.Generator], Result]] = {
-    "wald": lambda spec, rng: estimate_mode(Model._from_spec(spec), False),
-    "gee": lambda spec, rng: estimate_gee(Model._from_spec(spec)),
+    "wald": lambda spec, rng: estimate_mode(spec, False),
+    "gee": lambda spec, rng: estimate_gee(spec),
     "nuts": short_fit,
 }
 RESULTS: dict[str, type[Result]] = {"wald": WaldFit, "gee": GeeFit, "nuts": Fit}
