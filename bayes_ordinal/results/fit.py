@@ -215,7 +215,7 @@ class Fit(Result):
         return f"{chains} {'chain' if chains == 1 else 'chains'} of {draws:,} draws"
 
     def estimation(self, prob: float) -> str:
-        run, spec = self.sampling, self.spec
+        run = self.sampling
         integrated = ""
         if run.nodes is not None:
             integrated = (

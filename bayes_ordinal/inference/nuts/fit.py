@@ -2,7 +2,6 @@
 
 import time
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
