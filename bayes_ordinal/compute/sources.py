@@ -7,21 +7,23 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
 # Parsing the files would take longer than a small fit. A test holds this to what Python's parser finds.
-_IMPORT = re.compile(rb"from bayes_ordinal([\w.]*) import (\([^)]*\)|.*)")
+_IMPORT = re.compile(rb"from (bayes_ordinal|\.)([\w.]*) import (\([^)]*\)|.*)")
+
+
+def _file_of(module: Path) -> Path:
+    return module / "__init__.py" if module.is_dir() else module.with_suffix(".py")
 
 
 @cache
 def imported_by(file: Path) -> set[Path]:
     """The package's files that this one imports from, at its top or within a function."""
-    found: set[Path] = set()
-    for module, names in _IMPORT.findall(file.read_bytes()):
-        path = PACKAGE.joinpath(*module.decode().split("."))
-        if path.is_dir():
-            submodules = [path / f"{name.decode()}.py" for name in re.findall(rb"\w+", names)]
-            found.update(filter(Path.is_file, [path / "__init__.py", *submodules]))
-        else:
-            found.add(path.with_suffix(".py"))
-    return found
+    modules = []
+    for start, name, members in _IMPORT.findall(file.read_bytes()):
+        folder = file.parent if start == b"." else PACKAGE
+        modules.append(module := folder.joinpath(*name.decode().split(".")))
+        if module.is_dir():
+            modules += [module / member.decode() for member in re.findall(rb"\w+", members)]
+    return set(filter(Path.is_file, map(_file_of, modules)))
 
 
 def source_files(*patterns: str, apart_from: tuple[str, ...] = ()) -> list[Path]:

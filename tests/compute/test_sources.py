@@ -3,6 +3,7 @@
 import ast
 import sys
 from importlib import import_module
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -28,15 +29,16 @@ def nodes():
     return {file: list(ast.walk(ast.parse(file.read_text("utf-8")))) for file in PACKAGE.rglob("*.py")}
 
 
-def imported_names(node):
+def imported_names(node, file):
     if isinstance(node, ast.ImportFrom):
-        assert node.level == 0
-        return [f"{node.module}.{alias.name}" for alias in node.names]
+        package = ".".join(file.parent.relative_to(PACKAGE.parent).parts)
+        module = resolve_name("." * node.level + (node.module or ""), package)
+        return [f"{module}.{alias.name}" for alias in node.names]
     return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
 
 
-def private_parts(node):
-    found = [name for name in imported_names(node) if name.split(".")[0] in LIBRARIES and name not in PUBLIC]
+def private_parts(node, file):
+    found = [name for name in imported_names(node, file) if name.split(".")[0] in LIBRARIES and name not in PUBLIC]
     if isinstance(node, ast.Attribute):
         found += PRIVATE_WORDS & {node.attr}
     if isinstance(node, ast.keyword):
@@ -45,14 +47,14 @@ def private_parts(node):
 
 
 def test_only_one_folder_uses_the_private_parts_of_the_compilers_and_the_sampler(nodes):
-    users = {file for file, its in nodes.items() if any(map(private_parts, its))}
+    users = {file for file, its in nodes.items() if any(private_parts(node, file) for node in its)}
     assert {file.parent for file in users} == {PACKAGE / "compute/compile"}, users
 
 
 def test_the_search_for_imports_finds_all_that_python_does(nodes):
     for file, its in nodes.items():
-        names = [name.split(".") for node in its for name in imported_names(node) if name.startswith("bayes_ordinal")]
-        for parts in names:
+        names = [name for node in its for name in imported_names(node, file)]
+        for parts in (name.split(".") for name in names if name.startswith("bayes_ordinal")):
             paths = [PACKAGE.joinpath(*parts[1:]), PACKAGE.joinpath(*parts[1:-1])]
             files = [one for path in paths for one in (path / "__init__.py", path.with_suffix(".py")) if one.is_file()]
             assert files[0] in imported_by(file), (file, parts)
