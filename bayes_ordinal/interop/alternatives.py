@@ -51,9 +51,12 @@ class Alternatives:
             "Coefficients are conditional on any group effects. Their scales differ, so compare signs, not sizes.",
         ]
         notes = [f"{name.capitalize()}: {text}" for name, text in self.assumptions.items()]
-        notes += ["Group effects are independent here: Bambi has no correlation."] * any(map(pairs, spec.groupings))
-        notes += ["Terms of nominal= are ordinary predictors here."] * (spec.design.nominal is not None)
-        notes += ["Terms of scale= are left out."] * (spec.design.scale is not None)
+        if any(map(pairs, spec.groupings)):
+            notes.append("Group effects are independent here: Bambi has no correlation.")
+        if spec.design.nominal is not None:
+            notes.append("Terms of nominal= are ordinary predictors here.")
+        if spec.design.scale is not None:
+            notes.append("Terms of scale= are left out.")
         notes += [f"Priors are weak defaults. Rows: {rows_used(spec)}.", *(f"Warning: {p}" for p in self.problems)]
         return table.set_index(["model", "term"]).captioned(caption, notes, target="conditional")
 

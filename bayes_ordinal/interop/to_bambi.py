@@ -112,10 +112,10 @@ def bambi_model(spec: Spec) -> Any:
         "per-cut effects. Leave nominal= out": spec.design.nominal is not None,
         "scale effects. Leave scale= out": spec.design.scale is not None,
         "threshold structures. Leave thresholds= out": spec.scaling.structure is not None,
-        "loglog link. Reverse the levels and use cloglog": spec.link.name == "loglog",
+        f"{spec.link.name} link. {spec.link.instead_in_bambi}": spec.link.instead_in_bambi is not None,
     }
     for feature, needed in lacking.items():
         if needed:
             raise InputError(f"Bambi has no {feature}, or use model.to_pymc().")
     priors = {"threshold": bambi.Prior("as in bayes_ordinal", dist=partial(_thresholds, spec))}
-    return with_our_priors(spec, translate(spec), 1.0, family="cumulative", link=spec.link.name, priors=priors)
+    return with_our_priors(spec, translate(spec), 1.0, family=spec.family.name, link=spec.link.name, priors=priors)

@@ -79,7 +79,8 @@ def translate(spec: Spec) -> Translation:
     def add(text: str, values: np.ndarray | pd.Categorical) -> str:
         if text in frame and np.array_equal(frame[text], values):
             return text
-        frame[name := _free_name(text, frame.columns)] = values
+        name = _free_name(text, frame.columns)
+        frame[name] = values
         return name
 
     outcome = add(spec.outcome, labelled(spec.y[rows], spec.levels))

@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 from bayes_ordinal.data.levels import plain
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.estimands.averaging.curves import category_probabilities, finite
+from bayes_ordinal.model.links import link_named
 
 _LEAST_SHARE = 1e-9
 
@@ -72,14 +73,15 @@ def trial_parameters(
     if target not in (None, "conditional", "population"):
         raise unknown("target", target, ("conditional", "population"))
     thresholds = dict(zip(below, map(_inverse(link, sd or 0), below.values()), strict=True))
-    spread = (sd or 0) * (target == "population")
-    if cut is None and len(below) > 1 and odds_ratio != 1 and (spread or link != "logit"):
+    spread = (sd or 0) if target == "population" else 0
+    same_at_all_cuts = link_named(link).gives_odds_ratios and not spread
+    if cut is None and len(below) > 1 and odds_ratio != 1 and not same_at_all_cuts:
         raise InputError(f"This odds ratio differs from cut to cut. Name its own with cut=, one of {list(below)}.")
     if cut is not None and cut not in list(below):
         raise unknown("cut", cut, below)
     threshold = thresholds[cut or next(iter(below))]
     control = category_probabilities([threshold], link=link, sd=spread)[0]
-    if (link == "logit" and not spread) or odds_ratio == 1:
+    if same_at_all_cuts or odds_ratio == 1:
         effect = float(np.log(odds_ratio))
     elif _LEAST_SHARE < control < 1 - _LEAST_SHARE:
         effect = threshold - _inverse(link, spread)(expit(logit(control) - np.log(odds_ratio)))

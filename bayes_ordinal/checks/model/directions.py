@@ -39,6 +39,14 @@ class Directions(NamedTuple):
         return self.own_slopes + self.other_slopes
 
 
+class _Patterns(NamedTuple):
+    """The directions of one kind that share a column of the covariates."""
+
+    kind: str
+    column: int
+    values: np.ndarray  # cut x direction
+
+
 class Increments(NamedTuple):
     rows: np.ndarray
     chances: np.ndarray  # row x category
@@ -61,17 +69,19 @@ def directions_of(spec: Spec, effects: int) -> Directions:
     terms, free = design.x.shape[1], anchors.shape[1]
     degree = min(free - 1, _MOST_DEGREE, max(1, _MOST_DEPARTURES // max(terms, 1)))
     departures = anchors @ np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, free), degree))[0][:, 1:]
-    parts = [("fitted", 0, anchors)]
-    parts += [("fitted", 1 + j, -np.ones((cuts, 1)) if j < terms else -anchors) for j in range(x.shape[1])]
-    parts += [("per_cut", 1 + j, -departures) for j in range(terms)]
-    kinds, column = (np.repeat([part[at] for part in parts], [part[2].shape[1] for part in parts]) for at in (0, 1))
+    parts = [_Patterns("fitted", 0, anchors)]
+    parts += [_Patterns("fitted", 1 + j, -np.ones((cuts, 1)) if j < terms else -anchors) for j in range(x.shape[1])]
+    parts += [_Patterns("per_cut", 1 + j, -departures) for j in range(terms)]
+    counts = [part.values.shape[1] for part in parts]
+    kinds = np.repeat([part.kind for part in parts], counts)
+    column = np.repeat([part.column for part in parts], counts)
     scale, slopes = _standardised(spec, design.scale)[0], possible_slopes(spec)
     own = [slope for slope in slopes if slope.grouping == spec.unit and not slope.by_level]
     other = [slope for slope in slopes if slope.grouping != spec.unit or slope.by_level]
     rest = ["fitted"] * scale.shape[1] + ["slope"] * len(own) + ["fitted"] * (effects * (effects + 1) // 2)
     rest += ["skew"] * effects + ["tails"] * effects + ["slope"] * len(other)
     return Directions(
-        np.column_stack([np.ones(len(x)), x]), np.append(1, units), column, np.hstack([part[2] for part in parts]),
+        np.column_stack([np.ones(len(x)), x]), np.append(1, units), column, np.hstack([part.values for part in parts]),
         scale, own, other, np.array([*kinds, *rest]),
     )  # fmt: skip
 

@@ -53,7 +53,9 @@ def earlier_ratings(spec: Spec) -> str:
 
 def node_count(spec: Spec) -> int:
     effects = 0 if spec.unit is None else len(spec.groupings[spec.unit].effects)
-    return _NODES[effects] ** effects if effects in _NODES else _POINTS if effects else 1
+    if effects in _NODES:
+        return _NODES[effects] ** effects
+    return _POINTS if effects else 1
 
 
 def _stretched(mode: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +104,7 @@ def steps(spec: Spec, parameters: Parameters, known: Known, rows: np.ndarray, wi
             who = who[sizes[who] > turn]
             now, v, belief = rows[order[starts[who] + turn]], v[: len(who)], belief[: len(who)]
             arguments = fixed[now, :, None] - (v @ loads[now, :, None]).mT
-            by_node = np.diff(spec.link.cdf(arguments), axis=1, prepend=0, append=1).clip(TINY)
+            by_node = spec.family.probabilities(arguments.mT).mT.clip(TINY)
             chances = (by_node @ belief[..., None])[..., 0]
             yield Step(turn == 0, now, v, belief, arguments, by_node, chances / chances.sum(axis=1, keepdims=True))
             belief = belief * by_node[np.arange(len(now)), spec.y[now]]

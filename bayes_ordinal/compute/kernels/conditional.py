@@ -13,6 +13,7 @@ from bayes_ordinal.compute.blocks import WIDTH, Blocks
 from bayes_ordinal.compute.compile.jit import kernel, variant
 from bayes_ordinal.compute.compile.lanes import Lanes, any_lane, deal_pairs, spread, store, where
 from bayes_ordinal.compute.kernels.integrand import integrand, new_scratch
+from bayes_ordinal.compute.kernels.intervals import RowLikelihood
 from bayes_ordinal.compute.kernels.special import exp, log
 
 _VECTOR, _MATRIX = float64[::1], float64[:, ::1]
@@ -26,17 +27,18 @@ _UNIFORMS_PER_DRAW = 3
 
 
 @cache
-def _draw_kernel(link: str, effects: int) -> Any:
-    open_block, evaluate, peak = integrand(link, effects)
+def _draw_kernel(likelihood: RowLikelihood, effects: int) -> Any:
+    open_block, evaluate, peak = integrand(likelihood, effects)
+    key = f"{likelihood.key}{effects}"
 
-    @variant(f"{link}{effects}")
+    @variant(key)
     def along(block: tuple, line: tuple, t: Lanes) -> tuple[Lanes, Lanes, Lanes]:
         """f as mantissa and exponent, and the slope of log f, at the point t of a line."""
         v0, v1, d0, d1 = line
         product, exponent, g0, g1 = evaluate(block, v0 + t * d0, v1 + t * d1, False)[:4]
         return product, exponent, g0 * d0 + g1 * d1
 
-    @variant(f"{link}{effects}")
+    @variant(key)
     def tangent(block: tuple, line: tuple, side: float) -> tuple[Lanes, Lanes]:
         """Intercept and slope of a tangent to log f, from where it clearly falls on one side, but not steeply.
 
@@ -103,11 +105,16 @@ def _draw_kernel(link: str, effects: int) -> Any:
                 store(out, out.shape[1] + index * WIDTH, v1 + t0 * r10 + t1 * r11)
         return True
 
-    return kernel(draw, _SIGNATURE, f"{link}{effects}")
+    return kernel(draw, _SIGNATURE, key)
 
 
 def draw_effects(
-    link: str, lower: np.ndarray, upper: np.ndarray, loading: np.ndarray, blocks: Blocks, rng: np.random.Generator
+    likelihood: RowLikelihood,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    loading: np.ndarray,
+    blocks: Blocks,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """One standardised draw v by lane and effect, from bounds by slot and a loading by effect and slot."""
     effects = len(loading)
@@ -115,7 +122,7 @@ def draw_effects(
     scratch = new_scratch(blocks.starts)
     batch = _UNIFORMS_PER_DRAW * (_TURNS if effects > 1 else 1) * out.shape[1] + 64
     uniforms = rng.random(batch)
-    draw = _draw_kernel(link, effects)
+    draw = _draw_kernel(likelihood, effects)
     # A supply that runs out is extended, not replaced: starting afresh would favour draws that are accepted early.
     while not draw(lower, upper, loading, blocks.weights, blocks.starts, uniforms, scratch, out):
         uniforms = np.concatenate([uniforms, rng.random(len(uniforms))])

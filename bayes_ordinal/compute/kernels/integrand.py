@@ -17,7 +17,7 @@ from numba.extending import register_jitable
 from bayes_ordinal.compute.blocks import WIDTH
 from bayes_ordinal.compute.compile.jit import variant
 from bayes_ordinal.compute.compile.lanes import Lanes, any_lane, load, maximum, spread, sqrt, store, where
-from bayes_ordinal.compute.kernels.intervals import INTERVALS, MODERATE, logit_factored
+from bayes_ordinal.compute.kernels.intervals import MODERATE, RowLikelihood, logit_factored
 from bayes_ordinal.compute.kernels.special import bounded_exp, exp, inverse_expm1, log
 
 # So many mantissas can be multiplied without underflow.
@@ -40,10 +40,11 @@ class Integrand(NamedTuple):
 
 
 @cache
-def integrand(link: str, effects: int) -> Integrand:
-    interval, can_factor = INTERVALS[link], link == "logit" and effects == 1
+def integrand(likelihood: RowLikelihood, effects: int) -> Integrand:
+    interval, can_factor = likelihood.interval, likelihood.is_logit and effects == 1
+    key = f"{likelihood.key}{effects}"
 
-    @variant(f"{link}{effects}")
+    @variant(key)
     def open_block(
         lower: np.ndarray,
         upper: np.ndarray,
@@ -71,7 +72,7 @@ def integrand(link: str, effects: int) -> Integrand:
                 store(scratch, SCRATCH * (slot - first) + ODDS, inverse_expm1(gap))
         return lower, upper, loading, weights, first, last, scratch, weighted, factored
 
-    @variant(f"{link}{effects}")
+    @variant(key)
     def evaluate(block: tuple, v0: Lanes, v1: Lanes, keep: bool) -> tuple:
         """f(v) as mantissa and exponent, the gradient of log f, and minus its Hessian.
 
@@ -117,7 +118,7 @@ def integrand(link: str, effects: int) -> Integrand:
                 h11 += curvature * a1 * a1
         return product, exponent, g0, g1, h00, h01, h11
 
-    @variant(f"{link}{effects}")
+    @variant(key)
     def peak(block: tuple, v0: Lanes, v1: Lanes, tolerance: float) -> tuple:
         """The mode of f, log f near it, and the lower triangle of R, where RR' is the inverse curvature there.
 

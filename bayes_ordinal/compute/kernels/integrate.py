@@ -11,6 +11,7 @@ from bayes_ordinal.compute.blocks import WIDTH, Blocks
 from bayes_ordinal.compute.compile.jit import kernel
 from bayes_ordinal.compute.compile.lanes import load, spread, store
 from bayes_ordinal.compute.kernels.integrand import D_LOWER, D_UPPER, SCRATCH, integrand, new_scratch
+from bayes_ordinal.compute.kernels.intervals import RowLikelihood
 from bayes_ordinal.compute.kernels.special import exp, log
 from bayes_ordinal.compute.quadrature import rule
 
@@ -19,8 +20,8 @@ SIGNATURE = void(_VECTOR, _VECTOR, _MATRIX, _VECTOR, int64[::1], _VECTOR, _MATRI
 
 
 @cache
-def integration_kernel(link: str, effects: int) -> Any:
-    open_block, evaluate, peak = integrand(link, effects)
+def integration_kernel(likelihood: RowLikelihood, effects: int) -> Any:
+    open_block, evaluate, peak = integrand(likelihood, effects)
 
     def integrate(
         lower: np.ndarray,
@@ -81,7 +82,7 @@ def integration_kernel(link: str, effects: int) -> Any:
             for part in range(6):
                 store(by_lane, part * lanes + index * WIDTH, results[part])
 
-    return kernel(integrate, SIGNATURE, f"{link}{effects}")
+    return kernel(integrate, SIGNATURE, f"{likelihood.key}{effects}")
 
 
 @register_jitable
@@ -98,12 +99,12 @@ class Integrals(NamedTuple):
 
 
 def integrate(
-    link: str, lower: np.ndarray, upper: np.ndarray, loading: np.ndarray, blocks: Blocks, nodes: int
+    likelihood: RowLikelihood, lower: np.ndarray, upper: np.ndarray, loading: np.ndarray, blocks: Blocks, nodes: int
 ) -> Integrals:
     """Run the kernel on bounds by slot and a loading by effect and slot."""
     effects = len(loading)
     by_lane, derivatives = new_outputs(effects, len(blocks.copies), len(lower))
-    integration_kernel(link, effects)(
+    integration_kernel(likelihood, effects)(
         lower, upper, loading, blocks.weights, blocks.starts, blocks.copies, rule(effects, nodes),
         np.zeros((effects, len(blocks.copies))), new_scratch(blocks.starts), by_lane, derivatives,
     )  # fmt: skip

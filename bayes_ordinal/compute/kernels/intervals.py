@@ -10,8 +10,10 @@ The open end of the first or last category is a very large bound, whose derivati
 """
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
-from bayes_ordinal.compute.compile.jit import inlined
+from bayes_ordinal.compute.compile.jit import inlined, variant
 from bayes_ordinal.compute.compile.lanes import Lanes, maximum, minimum, spread, where
 from bayes_ordinal.compute.kernels.special import bounded_exp, exp, inverse_expm1, mills
 
@@ -20,6 +22,14 @@ type Interval = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
 # Past this, 1 + exp(-x) is 1 in double precision.
 _FAR = 40.0
 _PEAK = 1 / math.sqrt(2 * math.pi)
+
+
+class RowLikelihood(NamedTuple):
+    """Such a function, as the kernels take it. Its log must be concave as both bounds move together."""
+
+    key: str  # names its compiled code, so it must change with any code that lies outside this folder
+    interval: Callable[[Lanes, Lanes, Lanes], Interval]
+    is_logit: bool = False  # whether `logit_factored` gives the same
 
 
 @inlined
@@ -94,11 +104,18 @@ def cloglog(lower: Lanes, upper: Lanes, odds: Lanes) -> Interval:
     return 1.0 / (1.0 + ratio), underflow - a, d_lower, d_upper, maximum(a + inner * (b - a + inner - 1.0), 0.0)
 
 
-@inlined
-def loglog(lower: Lanes, upper: Lanes, odds: Lanes) -> Interval:
-    """The mirror image of cloglog."""
-    mantissa, exponent, d_lower, d_upper, curvature = cloglog(-upper, -lower, odds)
-    return mantissa, exponent, -d_upper, -d_lower, curvature
+def mirrored(likelihood: RowLikelihood) -> RowLikelihood:
+    """That of the negated error."""
+    key, original = f"mirrored_{likelihood.key}", likelihood.interval
+
+    @variant(key)
+    def interval(lower: Lanes, upper: Lanes, odds: Lanes) -> Interval:
+        mantissa, exponent, d_lower, d_upper, curvature = original(-upper, -lower, odds)
+        return mantissa, exponent, -d_upper, -d_lower, curvature
+
+    return RowLikelihood(key, interval)
 
 
-INTERVALS = {"logit": logit, "probit": probit, "cloglog": cloglog, "loglog": loglog}
+LOGIT = RowLikelihood("logit", logit, is_logit=True)
+PROBIT = RowLikelihood("probit", probit)
+CLOGLOG = RowLikelihood("cloglog", cloglog)

@@ -1,6 +1,7 @@
 """exp, log and the normal tail on lanes. A call into the C library would take one lane at a time.
 
 Each is a polynomial that interpolates NumPy's or SciPy's function on a reduced range, to about 1e-13.
+This module is also the `xp` that a link's formulas are given on lanes.
 """
 
 import math
@@ -55,6 +56,19 @@ def log(x: Lanes) -> Lanes:
     mantissa = x * shift_bits(_ROUND - power, 52, 0)
     s = (mantissa - 1.0) / (mantissa + 1.0)
     return power * _LOG2 + s * polynomial(s * s, _ATANH)
+
+
+@inlined
+def log1p(x: Lanes) -> Lanes:
+    """log(1 + x). The ratio undoes the rounding of the sum."""
+    total = 1.0 + x
+    return where(abs(x) < 1e-15, x, log(total) * x / (total - 1.0))
+
+
+@inlined
+def logaddexp(x: Lanes, y: Lanes) -> Lanes:
+    """log(exp(x) + exp(y))."""
+    return maximum(x, y) + log1p(exp(-abs(x - y)))
 
 
 @inlined

@@ -99,6 +99,6 @@ def incomplete(spec: Spec) -> bool:
     if schedule is None or not schedule.is_planned:
         return bool(np.ptp(np.bincount(codes, spec.weights)))
     visits = schedule.nearest()[spec.used]
-    return len(pd.unique((codes * len(schedule.visits) + visits)[visits >= 0])) < (codes.max() + 1) * len(
-        schedule.visits
-    )
+    planned = len(schedule.visits)
+    attended = pd.unique((codes * planned + visits)[visits >= 0])
+    return len(attended) < (codes.max() + 1) * planned

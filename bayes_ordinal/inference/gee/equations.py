@@ -16,7 +16,6 @@ from bayes_ordinal.inference.gee.clusters import Batch
 from bayes_ordinal.model import predictor
 from bayes_ordinal.model.design import Design
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.links import Link
 from bayes_ordinal.model.priors.standardise import centred_root
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.working_model import location_columns
@@ -43,13 +42,6 @@ def whitening(columns: np.ndarray | None, weights: np.ndarray) -> tuple[np.ndarr
     return means, solve_triangular(root, np.eye(len(root)))
 
 
-def level_probabilities(link: Link, cuts: np.ndarray) -> np.ndarray:
-    """Row by level, each from the nearer tail."""
-    below, above = link.cdf(cuts), link.tail(cuts)
-    middle = np.where(cuts[:, :-1] > 0, -np.diff(above), np.diff(below))
-    return np.maximum(np.hstack([below[:, :1], middle, above[:, -1:]]), _LEAST_PROBABILITY)
-
-
 def cut_slopes(parameters: Parameters, design: Design, cuts: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
     """Row by cut by coordinate: the derivative of `predictor.cuts`."""
     count, terms = cuts.shape[1], design.x.shape[1]
@@ -61,17 +53,6 @@ def cut_slopes(parameters: Parameters, design: Design, cuts: np.ndarray, jacobia
     if design.scale is not None:
         slopes *= predictor.sharpness(parameters, design)[:, None, None]
         slopes -= cuts[:, :, None] * (design.scale @ rest[: design.scale.shape[1]])[:, None]
-    return slopes
-
-
-def level_slopes(link: Link, cuts: np.ndarray, moves: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Row by level by direction: how the probabilities, times `units`, follow `moves` of the cuts."""
-    slopes = np.empty((*units.shape, moves.shape[2]), order="F")
-    np.multiply(moves, link.pdf(cuts)[:, :, None], out=slopes[:, :-1])
-    slopes[:, -1] = 0
-    for level in range(cuts.shape[1], 0, -1):
-        slopes[:, level] -= slopes[:, level - 1]
-    slopes *= units[:, :, None]
     return slopes
 
 
@@ -131,13 +112,14 @@ class Equations:
 
     def terms(self, vector: np.ndarray, jacobian: np.ndarray) -> Iterator[Terms]:
         """At parameters by name, along the columns of `jacobian`."""
-        link, parameters = self.spec.link, self.spec.layout.unflatten(vector)
+        family, parameters = self.spec.family, self.spec.layout.unflatten(vector)
         for batch, design in zip(self.batches, self._designs, strict=True):
             cuts, (clusters, ratings) = np.asfortranarray(predictor.cuts(parameters, design)), batch.rows.shape
-            p = level_probabilities(link, cuts)
+            p = np.maximum(family.probabilities(cuts), _LEAST_PROBABILITY)
             rated = np.arange(len(p)), self.spec.y[batch.rows.ravel("F")]
             residuals, units = -p, np.sqrt(batch.weights.ravel("F")[:, None] / p)
-            slopes = level_slopes(link, cuts, cut_slopes(parameters, design, cuts, jacobian), units)
+            slopes = family.probability_slopes(cuts, cut_slopes(parameters, design, cuts, jacobian))
+            slopes *= units[:, :, None]
             residuals[rated] += 1
             weighted = slopes = slopes.reshape(clusters, -1, jacobian.shape[1], order="F")
             if self.log_ratio:
@@ -145,7 +127,8 @@ class Equations:
                 weighted = np.linalg.solve(correlation, slopes)
             scores = np.einsum("cv,cvp->cp", (residuals * units).reshape(clusters, -1, order="F"), weighted)
             loglik = (batch.copies[:, None] * batch.weights).ravel("F") @ np.log(p[rated])
-            yield Terms(batch.copies, scores, slopes, weighted, loglik, np.diff(cuts).min(initial=np.inf))
+            gap = np.diff(cuts).min(initial=np.inf) if family.ordered_thresholds else np.inf
+            yield Terms(batch.copies, scores, slopes, weighted, loglik, gap)
 
 
 class Totals(NamedTuple):
@@ -158,12 +141,15 @@ class Totals(NamedTuple):
 
 def totals(terms: Iterator[Terms]) -> Totals:
     """The sums over all clusters."""
-    sums: list = [0.0] * 4
-    gap = np.inf
+    total = Totals(np.zeros(()), np.zeros(()), np.zeros(()), 0.0, np.inf)
     for part in terms:
         size = part.scores.shape[1]
         repeated = part.slopes if part.copies.max() == 1 else part.slopes * part.copies[:, None, None]
-        information = repeated.T.reshape(size, -1) @ part.weighted.T.reshape(size, -1).T
-        values = part.copies @ part.scores, information, (part.scores.T * part.copies) @ part.scores, part.loglik
-        sums, gap = [total + value for total, value in zip(sums, values, strict=True)], min(gap, part.gap)
-    return Totals._make([*sums, gap])
+        total = Totals(
+            score=total.score + part.copies @ part.scores,
+            information=total.information + repeated.T.reshape(size, -1) @ part.weighted.T.reshape(size, -1).T,
+            spread=total.spread + (part.scores.T * part.copies) @ part.scores,
+            loglik=total.loglik + part.loglik,
+            gap=min(total.gap, part.gap),
+        )
+    return total

@@ -122,7 +122,7 @@ def estimate_gee(model: Any, association: str = "independence", correction: str 
             "and robust errors need several. Merge its level with another, or leave it out."
         )
     if failure is not None:
-        other = ', or use association="independence"' * (association != "independence")
+        other = "" if association == "independence" else ', or use association="independence"'
         findings.append(f"GEE did not converge, so no standard errors are given: {failure}{other}.")
     return GeeFit(
         model=model, spec=spec, estimate=estimate, root=root, flat=np.hstack([flat, blind]), converged=failure is None,

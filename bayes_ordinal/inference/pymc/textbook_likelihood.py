@@ -9,29 +9,21 @@ import pytensor.tensor as pt
 
 from bayes_ordinal.model.links import Link
 
-_LOG_CDF = {
-    "logit": lambda x: -pt.softplus(-x),
-    "probit": lambda x: pm.logcdf(pm.Normal.dist(), x),
-    "cloglog": lambda x: pt.log1mexp(-pt.exp(pt.clip(x, -700, 700))),
-    "loglog": lambda x: -pt.exp(pt.minimum(-x, 700)),
-}
-
 
 def _log_probability(link: Link, y: Any, cuts: Any, weights: Any) -> Any:
     """weights * log(F(upper) - F(lower)), taken from the tail in which nothing cancels."""
     last = cuts.shape[-1]
     lower, upper = (pt.take_along_axis(cuts, pt.clip(k, 0, last - 1)[..., None], axis=-1)[..., 0] for k in (y - 1, y))
-    left, right = _LOG_CDF[link.name], _LOG_CDF[link.mirror]
     inner = (y > 0) & (y < last)
     from_right = pt.eq(y, last) | (inner & (lower + upper > 0))
-    whole = pt.switch(from_right, right(-lower), left(upper))
-    rest = pt.switch(from_right, right(-upper), left(lower))
+    whole = pt.switch(from_right, link.log_tail(lower, pt), link.log_cdf(upper, pt))
+    rest = pt.switch(from_right, link.log_tail(upper, pt), link.log_cdf(lower, pt))
     return weights * (whole + inner * pt.log1mexp(pt.switch(inner, rest - whole, -1.0)))
 
 
 def _draw(link: Link, cuts: Any, weights: Any, size: Any) -> Any:
     """A rating is the count of cuts whose probability a uniform number exceeds."""
-    return (pt.log(pm.Uniform.dist(size=cuts.shape[:-1]))[..., None] > _LOG_CDF[link.name](cuts)).sum(axis=-1)
+    return (pt.log(pm.Uniform.dist(size=cuts.shape[:-1]))[..., None] > link.log_cdf(cuts, pt)).sum(axis=-1)
 
 
 def observe_ratings(name: str, link: Link, cuts: Any, weights: np.ndarray, y: np.ndarray) -> None:
