@@ -10,6 +10,7 @@ from twins import ERRORS, dense, log_interval
 from bayes_ordinal.compute.blocks import arrange, collapse, fingerprint
 from bayes_ordinal.compute.kernels.conditional import draw_effects
 from bayes_ordinal.compute.kernels.integrate import integrate
+from bayes_ordinal.compute.kernels.intervals import LOGIT
 from bayes_ordinal.model.links import LINKS
 
 OPEN = 1e100
@@ -20,7 +21,9 @@ def run(link, lower, upper, loading, groups, nodes, weights=None):
     lower, upper, groups = np.asarray(lower, float), np.asarray(upper, float), np.asarray(groups)
     blocks = arrange(groups, np.ones(len(lower)) if weights is None else weights, np.ones(groups.max() + 1))
     rows, real = blocks.rows, blocks.weights > 0
-    result = integrate(link, lower[rows], upper[rows], np.ascontiguousarray(loading[:, rows]), blocks, nodes)
+    result = integrate(
+        LINKS[link].row_likelihood, lower[rows], upper[rows], np.ascontiguousarray(loading[:, rows]), blocks, nodes
+    )
     derivatives = np.empty((2 + len(loading), len(lower)))
     derivatives[:, rows[real]] = result.derivatives[:, real]
     return result.loglik[blocks.lanes], derivatives
@@ -115,7 +118,9 @@ def test_conditional_draws_follow_the_dense_posterior(link, effects, rows, sd, e
     loading = np.vstack([loading, np.linspace(-1, 3, rows)])[:effects]
     blocks = arrange(np.repeat(np.arange(count), rows), np.ones(count * rows), np.ones(count))
     slots = blocks.rows % rows
-    draws = draw_effects(link, lower[slots], upper[slots], np.ascontiguousarray(loading[:, slots]), blocks, rng)
+    draws = draw_effects(
+        LINKS[link].row_likelihood, lower[slots], upper[slots], np.ascontiguousarray(loading[:, slots]), blocks, rng
+    )
     _, grid, shares = dense(link, lower, upper, loading, points=8001 if effects == 1 else 601)
     for direction in np.array([[1, 0], [1, 2**0.5], [1, -(2**0.5)]])[: 2 * effects - 1, :effects]:
         order = np.argsort(direction @ grid)
@@ -146,7 +151,7 @@ def test_conditional_draws_on_a_plateau_between_two_cliffs():
     lower, upper, loading = np.full(3, -8.0), np.full(3, 8.0), np.full((1, 3), 15.0)
     blocks = arrange(np.repeat(np.arange(5000), 3), np.ones(15_000), np.ones(5000))
     rows = blocks.rows % 3
-    draws = draw_effects("logit", lower[rows], upper[rows], loading[:, rows].copy(), blocks, np.random.default_rng(1))
+    draws = draw_effects(LOGIT, lower[rows], upper[rows], loading[:, rows].copy(), blocks, np.random.default_rng(1))
     _, grid, shares = dense("logit", lower, upper, loading)
     assert stats.kstest(draws[:, 0], lambda v: np.interp(v, grid[0], np.cumsum(shares))).pvalue > 0.001
 
@@ -155,7 +160,7 @@ def test_conditional_draws_end_at_absurd_parameters():
     lower, upper = np.array([-1e3, 4e123, -8e2]), np.array([4e123, OPEN, 4e123])
     blocks = arrange(np.repeat(np.arange(32), 3), np.ones(96), np.ones(32))
     rows, rng = blocks.rows % 3, np.random.default_rng(1)
-    assert draw_effects("logit", lower[rows], upper[rows], np.full((1, 96), 5e87), blocks, rng).shape == (32, 1)
+    assert draw_effects(LOGIT, lower[rows], upper[rows], np.full((1, 96), 5e87), blocks, rng).shape == (32, 1)
 
 
 @pytest.mark.parametrize("link", LINKS)

@@ -74,7 +74,8 @@ def test_probabilities_are_a_distribution_that_mirrors(gaps, eta, sd, link):
     found = bo.category_probabilities(thresholds, eta, link=link, sd=sd)
     assert (found >= 0).all()
     assert found.sum() == pytest.approx(1, abs=1e-12)
-    mirrored = bo.category_probabilities(-thresholds[::-1], -eta, link=LINKS[link].mirror, sd=sd)
+    mirror = {"cloglog": "loglog", "loglog": "cloglog"}.get(link, link)
+    mirrored = bo.category_probabilities(-thresholds[::-1], -eta, link=mirror, sd=sd)
     assert_allclose(found, mirrored[::-1], atol=1e-7)
 
 
