@@ -80,7 +80,7 @@ def _measures(spec: Spec, sets: Parameters, design: Design) -> dict[tuple[str, s
         shared = sum(v for v, c in zip(variances, spec.codes, strict=True) if not varies_within(pd.Series(c), codes))
         found[group.name, "icc"] = shared / (np.sum(variances, axis=0) + spec.link.variance), "logit"
         gap = _MEDIAN_GAP * np.sqrt(variance)
-        if spec.link.name == "logit":
+        if spec.link.gives_odds_ratios:
             found[group.name, "median_odds_ratio"] = np.exp(gap), "log"
         else:
             found[group.name, "median_shift"] = gap, "identity"
@@ -120,14 +120,14 @@ def heterogeneity(result: Result, *, at: Mapping[str, Any] | None = None, prob: 
             numbers["lower"], numbers["upper"] = profiled[key][0]
         shown = beside(labels, ["grouping", "measure", *numbers])
         parts.append(pd.DataFrame({"grouping": key[0], **shown, "measure": key[1], **numbers}))
-    median = "odds ratio" if spec.link.name == "logit" else f"shift on the {spec.link.name} scale"
+    median = "odds ratio" if spec.link.gives_odds_ratios else f"shift on the {spec.link.name} scale"
     notes = [
         "icc is the correlation of two latent ratings of one group, given the predictors. "
         f"The median {median} compares the higher with the lower of two random groups that are otherwise alike.",
     ]
     if profiled:
         notes.append("The intervals come from the sd's profile interval.")
-    errors = result.uncertainty(prob, ratios=spec.link.name == "logit")
+    errors = result.uncertainty(prob, ratios=spec.link.gives_odds_ratios)
     caption = ["Spread between groups, on the latent scale.", f"{errors}.", setting(spec)]
     return Table(pd.concat(parts, ignore_index=True)).captioned(
         caption, notes + warnings_of(result), target="conditional", scale="latent", link=spec.link.name,

@@ -9,19 +9,15 @@ import numpy as np
 
 from bayes_ordinal.compute.blocks import fingerprint
 from bayes_ordinal.compute.threads import thread_map
-from bayes_ordinal.estimands.averaging.curves import sides
 from bayes_ordinal.estimands.population.reference import reference_population
 from bayes_ordinal.inference.gee.equations import (
     Coordinates,
     cut_slopes,
-    level_probabilities,
-    level_slopes,
     location_columns,
     whitening,
 )
 from bayes_ordinal.model.design import Design
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.links import link_named
 from bayes_ordinal.model.predictor import cuts, loading
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.ratings import each_cut
@@ -55,8 +51,8 @@ def _averaged_cuts(spec: Spec, parameters: Parameters, design: Design) -> np.nda
     """Set by row by cut: the link of the population-averaged P(Y <= k)."""
     variance = sum((loading(parameters, design, place) ** 2).sum(axis=-2) for place in range(len(design.z)))
     values = np.moveaxis(each_cut(parameters, design), 0, -1)
-    below, above = sides(spec.link, values, np.sqrt(variance)[..., None]).clip(1e-300)
-    return np.where(below < 0.5, spec.link.quantile(below), -link_named(spec.link.mirror).quantile(above))
+    below, above = spec.family.sides(values, np.sqrt(variance)[..., None]).clip(1e-300)
+    return spec.link.inverse(below, above)
 
 
 def implied_parameters(result: Result) -> np.ndarray:
@@ -69,8 +65,9 @@ def implied_parameters(result: Result) -> np.ndarray:
     with np.errstate(all="ignore"):
         central, at_origin = _averaged_cuts(spec, centre, design)[0], cuts(origin, design)
         # The floor keeps a level that nominal effects have closed from taking all the weight.
-        units = np.sqrt(weights[:, None] / level_probabilities(spec.link, central).clip(1e-12))
-        slopes = level_slopes(spec.link, central, cut_slopes(origin, design, central, coordinates.basis), units)
+        units = np.sqrt(weights[:, None] / spec.family.probabilities(central).clip(1e-12))
+        slopes = spec.family.probability_slopes(central, cut_slopes(origin, design, central, coordinates.basis))
+        slopes *= units[:, :, None]
         solver = np.linalg.pinv(slopes.reshape(-1, slopes.shape[2])).reshape(-1, *units.shape) * units
         # Summation by parts: the same solver, for moves of the cuts instead of the levels' probabilities.
         solver = (-np.diff(solver) * spec.link.pdf(central)).reshape(len(solver), -1)

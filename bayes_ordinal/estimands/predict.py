@@ -82,7 +82,7 @@ def predict(
             pairs = zip(codes, parameters.roots, strict=True)
             fresh = [rng.standard_normal((len(sets), code.max() + 1, root.shape[-1])) @ root.mT for code, root in pairs]
             shift = group_shift(design, codes, fresh)
-        ratings[start : start + size] = draw_ratings(spec.link, parameters, design, shift, rng)
+        ratings[start : start + size] = draw_ratings(spec.family, parameters, design, shift, rng)
 
     thread_map(fill, range(0, len(ratings), size))
     coords = {"chain": range(chains), "draw": range(draws), "row": frame.index.to_flat_index().to_numpy()}

@@ -1,16 +1,15 @@
 """Category and cumulative probabilities."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.estimands.averaging.curves import categories, sides
 from bayes_ordinal.estimands.estimand import Estimand
 from bayes_ordinal.estimands.population.cells import find_cells
 from bayes_ordinal.estimands.targets import choose_target
+from bayes_ordinal.model.families.family import categories
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.result import Result, tails
 from bayes_ordinal.results.table import Table
@@ -66,7 +65,7 @@ def probabilities(
     chosen = choose_target(result, "probabilities", target, u)
     tails(prob)
     event, cells = choose_event(result.spec, cumulative), find_cells(result.spec, chosen, newdata, by, at)
-    curve = partial(sides, result.spec.link)
+    curve = result.spec.family.sides
     return Estimand(
         chosen, cells, lambda averager, rows: event.of(averager.mean(curve, rows)), event.axis, "logit",
         f"Probabilities {event.words}", {"scale": "probability", "cumulative": cumulative},

@@ -11,10 +11,10 @@ import pandas as pd
 from bayes_ordinal.data.levels import match_levels
 from bayes_ordinal.errors import InputError, unknown
 from bayes_ordinal.estimands.averaging.averager import Curve
-from bayes_ordinal.estimands.averaging.curves import categories, sides
 from bayes_ordinal.estimands.probabilities import choose_event
 from bayes_ordinal.estimands.targets import Target
-from bayes_ordinal.model.links import Link, link_named
+from bayes_ordinal.model.families.family import categories
+from bayes_ordinal.model.links import Link
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.result import Scale
 
@@ -63,7 +63,7 @@ def _log_odds(both: np.ndarray) -> np.ndarray:
 
 def _latent(link: Link, both: np.ndarray) -> np.ndarray:
     """Minus F's inverse at P(Y <= k), from the smaller side."""
-    return np.where(both[0] < 0.5, -link.quantile(both[0]), link_named(link.mirror).quantile(both[1]))
+    return -link.inverse(*both)
 
 
 def _ratio(new: np.ndarray, old: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ def choose_measure(spec: Spec, target: Target, scale: Any, cumulative: Any) -> M
     if not isinstance(scale, str) or scale not in SCALES:
         raise unknown("scale", scale, SCALES)
     link, event, cut = spec.link, choose_event(spec, cumulative), {"cut": spec.layout.cuts}
-    both = partial(sides, link)
+    both = spec.family.sides
     if scale == "difference":
         return Measure(f"Differences in {event.words}", event.axis, "identity", 0, both, event.of, np.subtract)
     if scale == "superiority":
@@ -96,6 +96,6 @@ def choose_measure(spec: Spec, target: Target, scale: Any, cumulative: Any) -> M
     if target.name != "conditional":
         return measure
     # Like with like: score each row, and then average.
-    if scale == "link" or (scale, link.name) == ("odds_ratio", "logit"):
+    if scale == "link" or (scale == "odds_ratio" and link.gives_odds_ratios):
         return replace(measure, curve=lambda cuts, sd: -cuts, score=np.asarray)
     return replace(measure, curve=lambda cuts, sd: measure.score(both(cuts, sd)), score=np.asarray)

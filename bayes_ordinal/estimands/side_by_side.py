@@ -69,7 +69,7 @@ def _targets(result: Result) -> Iterator[tuple[str, np.ndarray]]:
 def _rows(result: Result, label: str, prob: float) -> Iterator[pd.DataFrame]:
     spec = result.spec
     kept = np.isin(spec.layout.kinds, _EFFECTS)
-    shift = "log odds ratio" if spec.link.name == "logit" and spec.design.scale is None else f"{spec.link.name} shift"
+    shift = "log odds ratio" if spec.link.gives_odds_ratios and spec.design.scale is None else f"{spec.link.name} shift"
     names = np.array(spec.layout.names)[kept]
     scales = np.where(spec.layout.kinds[kept] == "log_scale", "log scale ratio", shift)
     for target, values in _targets(result):

@@ -144,7 +144,7 @@ def own_effects(result: Result) -> tuple[Parameters, Effects]:
 
 def refuse_crossing(result: Result, design: Design) -> None:
     """Per-cut effects keep the thresholds in order over the fitted data, but not beyond."""
-    if design.nominal is None:
+    if design.nominal is None or not result.spec.family.ordered_thresholds:
         return
     sets = result.plausible
     gaps, slopes = np.diff(sets.thresholds), np.diff(sets.nominal).mT

@@ -13,6 +13,7 @@ from bayes_ordinal.data.study.schedule import column_holding, in_given_order
 from bayes_ordinal.data.table import coding_orders
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.model.design import Encoder, encode_all, evaluator_of, group_ids
+from bayes_ordinal.model.families import Cumulative
 from bayes_ordinal.model.find_study import find_study
 from bayes_ordinal.model.formula.references import agreed_orders
 from bayes_ordinal.model.formula.terms import ModelTerms, model_terms, variables_of
@@ -122,7 +123,7 @@ def build_spec(formula: str, data: Any, options: Mapping[str, Any]) -> Spec:
     }
     return Spec(
         formula=formula, options=settled, source=source, used=places, left_out=left_out,
-        notes=notes, outcome=terms.outcome, levels=levels, link=link,
+        notes=notes, outcome=terms.outcome, levels=levels, family=Cumulative(link),
         study=study, y=y, weights=weights, copies=copies, encoder=encoder, design=design, codes=codes,
         priors=tuple(priors), scaling=scaling,
     )  # fmt: skip

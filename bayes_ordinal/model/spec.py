@@ -11,6 +11,7 @@ import pandas as pd
 from bayes_ordinal.compute.blocks import Blocks, collapse, fingerprint
 from bayes_ordinal.data.study.study import Study
 from bayes_ordinal.model.design import Design, Encoder, Grouping
+from bayes_ordinal.model.families import Family
 from bayes_ordinal.model.layout import RESERVED, Layout
 from bayes_ordinal.model.links import Link
 from bayes_ordinal.model.priors.prior import Assigned
@@ -30,7 +31,7 @@ class Spec:
     notes: tuple[str, ...]
     outcome: str
     levels: tuple
-    link: Link
+    family: Family
     study: Study
     y: np.ndarray  # codes 0..K-1
     weights: np.ndarray  # how often a row repeats within its group
@@ -45,6 +46,10 @@ class Spec:
     def data(self) -> pd.DataFrame:
         """The rows used, with the user's index."""
         return self.source.iloc[self.used]
+
+    @property
+    def link(self) -> Link:
+        return self.family.link
 
     @property
     def time(self) -> str | None:

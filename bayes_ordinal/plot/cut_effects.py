@@ -41,7 +41,7 @@ def per_cut(result: Result, coefficients: Sequence[str] | None = None, *, prob: 
         axes.axvline(0, color=style.GREY, linewidth=0.8)
         axes.locator_params(axis="x", nbins=4)
         style.panel_title(axes, f"{name}\nthe term's p = {p[name]:.2g}", 32, size=9)
-    odds = spec.link.name == "logit" and spec.design.scale is None
+    odds = spec.link.gives_odds_ratios and spec.design.scale is None
     figure.supxlabel("log odds ratio" if odds else f"shift on the {spec.link.name} scale", fontsize=10)
     style.legend(figure, lines, [f"at this cut, with its {prob * 100:g}% interval", "fitted for all cuts"])
     target = "Population-averaged" if result.is_marginal else "Conditional"

@@ -76,7 +76,7 @@ def trajectories(result: Result, ids: Sequence | None = None, *, seed: int = 0) 
         x = np.arange(1, len(rows) + 1) if visits is None else visits[rows]
         design = long.design.take(first[rows])
         shift = group_shift(design, [code[first[rows]] for code in long.codes], effects)
-        chances = np.diff(spec.link.cdf(cuts(parameters, design, shift)).mean(axis=0), prepend=0, append=1).clip(0)
+        chances = spec.family.probabilities(cuts(parameters, design, shift)).mean(axis=0)
         area = min(100 * min(levels, 6), (200 / (x.max() + 1)) ** 2)
         across, up = np.meshgrid(x, range(levels))
         dots = axes.scatter(across, up, s=area * chances.T, color=blue, alpha=0.35, linewidths=0)

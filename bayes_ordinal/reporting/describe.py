@@ -63,7 +63,7 @@ def why_not(reason: str, variables: Sequence[str], *, only_population: bool) -> 
 
 
 def usual_scale(spec: Spec) -> str:
-    return "odds_ratio" if spec.link.name == "logit" else "link"
+    return "odds_ratio" if spec.link.gives_odds_ratios else "link"
 
 
 def quoted(level: Any) -> str:

@@ -15,7 +15,7 @@ def assumptions(result: Result) -> list[str]:
     spec, found = result.spec, []
     if spec.encoder.fixed.names:
         per_cut = f", except for the terms {spec.options['nominal']}" if spec.options["nominal"] else ""
-        name = " (proportional odds)" if spec.link.name == "logit" and spec.design.scale is None else ""
+        name = " (proportional odds)" if spec.link.gives_odds_ratios and spec.design.scale is None else ""
         found.append(f"Each predictor shifts every cut of the scale by the same amount{name}{per_cut}.")
     if spec.design.scale is not None:
         found.append(f"The terms {spec.options['scale']} widen or narrow the latent distribution, and no others do.")

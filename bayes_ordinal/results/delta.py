@@ -177,7 +177,7 @@ class DeltaResult(Result):
         columns = _wald_columns(estimate, self.std_error, prob, self.reference(self.root.T))
         for name in [name for name in columns if name.startswith("odds_ratio")]:
             ratios = np.where(is_ratio, columns.pop(name), np.nan)
-            if spec.link.name == "logit" and spec.design.scale is None:
+            if spec.link.gives_odds_ratios and spec.design.scale is None:
                 columns[name] = ratios
         return pd.DataFrame(columns, index=pd.Index(spec.layout.names, name="parameter"))[self.reported]
 

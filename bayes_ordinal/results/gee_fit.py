@@ -106,7 +106,7 @@ class GeeFit(DeltaResult):
     def summary(self, prob: float = 0.95) -> Table:
         """Estimates, robust standard errors, intervals, z and p."""
         spec, table = self.spec, self.wald_columns(prob)
-        scale = "log odds ratios" if spec.link.name == "logit" else f"shifts on the {spec.link.name} scale"
+        scale = spec.link.shifts
         caption = [
             f"GEE estimates and {prob * 100:g}% robust intervals for {spec.formula}",
             setting(spec),

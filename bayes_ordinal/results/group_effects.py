@@ -8,9 +8,10 @@ import numpy as np
 from bayes_ordinal.compute.blocks import Blocks, arrange
 from bayes_ordinal.compute.kernels.conditional import draw_effects
 from bayes_ordinal.compute.kernels.integrate import Integrals, integrate
+from bayes_ordinal.compute.kernels.intervals import RowLikelihood
 from bayes_ordinal.compute.threads import thread_map
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.predictor import bounds, group_shift, loading
+from bayes_ordinal.model.predictor import group_shift, loading
 from bayes_ordinal.model.spec import Spec
 
 type Known = Sequence[np.ndarray | None]  # by grouping: set x group x effect, and None for the integrated one
@@ -39,11 +40,11 @@ class Slots:
 
     def arguments(
         self, parameters: Parameters, known: Known, sets: slice
-    ) -> tuple[str, np.ndarray, np.ndarray, np.ndarray, Blocks]:
-        """The link, bounds, loading and blocks, with each set's blocks after those of the last."""
+    ) -> tuple[RowLikelihood, np.ndarray, np.ndarray, np.ndarray, Blocks]:
+        """The row likelihood, bounds, loading and blocks, with each set's blocks after those of the last."""
         spec, blocks, chosen = self.spec, self.blocks, parameters.take(sets)
         shift = group_shift(self.design, self.codes, of_sets(known, sets))
-        lower, upper = bounds(chosen, self.design, self.y, shift)
+        lower, upper = spec.family.bounds(chosen, self.design, self.y, shift)
         count, slots = lower.shape
         loads = np.empty((0, count * slots))
         if spec.integrated is not None:
@@ -52,7 +53,7 @@ class Slots:
         tiled = replace(
             blocks, weights=np.tile(blocks.weights, count), starts=starts, copies=np.tile(blocks.copies, count)
         )
-        return spec.link.name, lower.ravel(), upper.ravel(), np.ascontiguousarray(loads), tiled
+        return spec.family.row_likelihood, lower.ravel(), upper.ravel(), np.ascontiguousarray(loads), tiled
 
 
 def draw_group_effects(spec: Spec, parameters: Parameters, known: Known, seed: int, draws: np.ndarray) -> np.ndarray:

@@ -198,7 +198,7 @@ class Result(ABC):
 
 def coefficient_meaning(spec: Spec) -> str:
     """The target, scale and direction of a mixed model's coefficients."""
-    scale = "log odds ratios" if spec.link.name == "logit" else f"shifts on the {spec.link.name} scale"
+    scale = spec.link.shifts
     if spec.design.scale is not None:
         scale += " where the scale predictors are 0"
     if not spec.groupings:

@@ -122,7 +122,7 @@ class WaldFit(DeltaResult):
     def _row_terms(self) -> RowTerms:
         spec, estimate = self.spec, self.parameters.take([0])
         shifted = estimate._replace(thresholds=estimate.thresholds - np.array([[-_SHIFT], [0], [_SHIFT]]))
-        below, here, above = row_loglik(spec.link, shifted, spec.design, spec.codes, self._modes, spec.y)
+        below, here, above = row_loglik(spec.family, shifted, spec.design, spec.codes, self._modes, spec.y)
         return RowTerms((above - below) / (2 * _SHIFT), np.maximum(2 * here - above - below, 0) / _SHIFT**2)
 
     @cached_property

@@ -9,8 +9,8 @@ import pandas as pd
 from bayes_ordinal.arguments import settled_seed
 from bayes_ordinal.estimands.targets import id_columns, refuse_crossing
 from bayes_ordinal.model.design import Design, group_ids
+from bayes_ordinal.model.families import Family
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.links import Link
 from bayes_ordinal.model.predictor import group_shift
 from bayes_ordinal.results.ratings import draw_ratings
 from bayes_ordinal.simulation.dropout import Dropout, Leaving, as_dropout, leaving_of
@@ -27,7 +27,7 @@ class Simulated(NamedTuple):
 class Simulator(NamedTuple):
     """All that is the same from one simulated data set to the next."""
 
-    link: Link
+    family: Family
     parameters: Parameters
     design: Design
     codes: Sequence[np.ndarray]
@@ -42,7 +42,7 @@ class Simulator(NamedTuple):
             for code, root in zip(self.codes, parameters.roots, strict=True)
         ]
         shift = group_shift(self.design, self.codes, effects)
-        y = draw_ratings(self.link, parameters, self.design, shift, rng).astype(int)
+        y = draw_ratings(self.family, parameters, self.design, shift, rng).astype(int)
         return Simulated(chosen, effects, y, self.leaving.stays(y, rng) if self.leaving else np.ones(len(y), bool))
 
 
@@ -53,7 +53,7 @@ def simulator_of(truth: Truth, frame: pd.DataFrame, dropout: Dropout | None, tim
     refuse_crossing(truth, design)
     codes = [group_ids(ids, group.columns).codes.astype(np.int64) for group in spec.groupings]
     leaving = None if dropout is None else leaving_of(dropout, spec, frame, time or spec.study.occasion)
-    return Simulator(spec.link, truth.parameters, design, codes, leaving)
+    return Simulator(spec.family, truth.parameters, design, codes, leaving)
 
 
 def given(**options: Any) -> dict[str, Any]:

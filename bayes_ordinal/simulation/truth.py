@@ -13,7 +13,7 @@ from bayes_ordinal.data.table import select
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.estimands.population.reference import columns_of
 from bayes_ordinal.model.formula import parse
-from bayes_ordinal.model.layout import Layout, Parameters
+from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.public_model import Model
 from bayes_ordinal.results.result import Effects, Result, Scale, Summary, tails
@@ -78,7 +78,8 @@ def unrated_spec(formula: str, frame: pd.DataFrame, options: Mapping[str, Any]) 
     return replace(spec, study=replace(spec.study, lagged=()))
 
 
-def _named(layout: Layout, given: Any) -> Parameters:
+def _named(spec: Spec, given: Any) -> Parameters:
+    layout = spec.layout
     if not isinstance(given, Mapping | pd.Series):
         raise InputError(f"parameters= takes a fit, or a dict with a number for each of {listing(layout.names, 30)}.")
     for name, value in given.items():
@@ -91,7 +92,8 @@ def _named(layout: Layout, given: Any) -> Parameters:
     names, vector = np.array(layout.names), np.array([given[name] for name in layout.names], float)
     if (bad := (layout.kinds == "sd") & (vector < 0) | (layout.kinds == "cor") & (abs(vector) > 1)).any():
         raise InputError(f"Correct {listing(names[bad])}: an sd is 0 or more, and a correlation lies from -1 to 1.")
-    if "nominal" not in layout.kinds and (np.diff(vector[: len(layout.cuts)]) <= 0).any():
+    must_increase = spec.family.ordered_thresholds and "nominal" not in layout.kinds
+    if must_increase and (np.diff(vector[: len(layout.cuts)]) <= 0).any():
         raise InputError(f"The thresholds {listing(layout.cuts)} must increase, in that order.")
     try:
         return layout.unflatten(vector[None])
@@ -129,4 +131,4 @@ def truth_of(formula: str, frame: pd.DataFrame, parameters: Any, options: Mappin
     if isinstance(parameters, Result):
         return _fitted(parameters, formula, options)
     spec = unrated_spec(formula, frame, options)
-    return Truth(Model._from_spec(spec), spec, _named(spec.layout, parameters))
+    return Truth(Model._from_spec(spec), spec, _named(spec, parameters))

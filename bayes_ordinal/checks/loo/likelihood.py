@@ -45,7 +45,7 @@ def _conditional(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects:
 
     def run(draws: slice) -> np.ndarray:
         parameters = fit.parameters.take(draws)
-        return row_loglik(spec.link, parameters, design, codes, of_sets(effects, draws), spec.y[rows]) @ totals
+        return row_loglik(spec.family, parameters, design, codes, of_sets(effects, draws), spec.y[rows]) @ totals
 
     return _by_draws(fit, max(1, _CELLS // len(rows)), run)
 
@@ -74,8 +74,8 @@ def _integrated(fit: Fit, spec: Spec, folds: Folds, units: np.ndarray, effects: 
     nodes = (fit.sampling.nodes or 21) + (6 if len(spec.groupings[place].effects) == 1 else 2)
 
     def run(draws: slice) -> np.ndarray:
-        link, lower, upper, loads, tiled = slots.arguments(fit.parameters, known, draws)
-        loglik = integrate(link, lower, upper, loads, tiled, nodes).loglik
+        likelihood, lower, upper, loads, tiled = slots.arguments(fit.parameters, known, draws)
+        loglik = integrate(likelihood, lower, upper, loads, tiled, nodes).loglik
         loglik = np.where(blocks.lanes < 0, 0, loglik.reshape(-1, len(blocks.copies))[:, blocks.lanes])
         return (loglik[:, whole] - loglik[:, len(touched) :]) @ totals
 

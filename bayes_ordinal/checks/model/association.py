@@ -20,8 +20,7 @@ def association(result: GeeFit) -> Verdict:
     sizes = np.bincount(clusters.codes, clusters.weights)
     if not (pairs := sizes * (sizes - 1)).any():
         return skipped("No group has two ratings.")
-    cumulative = spec.link.cdf(cuts(result.parameters.take(0), spec.design))
-    chances = np.diff(cumulative, prepend=0, append=1).clip(1e-12)
+    chances = spec.family.probabilities(cuts(result.parameters.take(0), spec.design)).clip(1e-12)
     scores = np.arange(len(spec.levels)) - (chances @ np.arange(len(spec.levels)))[:, None]
     scores /= np.sqrt((chances * scores**2).sum(axis=1, keepdims=True))
     residuals = scores[np.arange(len(spec.y)), spec.y]

@@ -29,7 +29,7 @@ def _mends(spec: Spec, names: tuple[str, ...], in_mean: bool) -> Iterator[Mend]:
         yield Mend("Free the thresholds", {"thresholds": "flexible"})
     if names and (term := ":".join(terms)) not in (spec.options["nominal"] or ""):
         yield Mend(f"Give {term} a coefficient for each cut", with_term(spec, "nominal", term))
-    link = "probit" if spec.link.name == "logit" else "logit"
+    link = "probit" if spec.link.gives_odds_ratios else "logit"
     yield Mend("Try another link", {"link": link})
 
 

@@ -72,7 +72,7 @@ def with_own_effects(result: Result, count: int, rng: np.random.Generator) -> tu
 def ratings_given(spec: Spec, parameters: Parameters, effects: Known, rng: np.random.Generator) -> np.ndarray:
     """A replicate for each set of parameters and effects."""
     shift = group_shift(spec.design, spec.codes, effects)
-    return draw_ratings(spec.link, parameters, spec.design, shift, rng).astype(int)
+    return draw_ratings(spec.family, parameters, spec.design, shift, rng).astype(int)
 
 
 def same_patients(result: Result, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -112,4 +112,4 @@ def prior_ratings(spec: Spec, parameters: Parameters, rng: np.random.Generator) 
     """A replicate for each set of parameters, with new effects for every grouping."""
     long = unweighted(spec)
     for place in range(len(parameters.thresholds)):
-        yield Simulator(spec.link, parameters.take([place]), long.design, long.codes).draw(rng).y[None]
+        yield Simulator(spec.family, parameters.take([place]), long.design, long.codes).draw(rng).y[None]

@@ -81,7 +81,7 @@ def to_arviz(fit: Fit, groups: str | Sequence[str] = GROUPS, *, by: str | None =
         drawn = (ratings_given(spec, one, u, rng) for one, u in sets)
         fill("posterior_predictive", {outcome: (np.concatenate([y.astype(np.int8) for y in drawn]), rows)})
     if "log_likelihood" in wanted and folds is None:
-        loglik = np.concatenate([row_loglik(spec.link, one, spec.design, spec.codes, u, spec.y) for one, u in sets])
+        loglik = np.concatenate([row_loglik(spec.family, one, spec.design, spec.codes, u, spec.y) for one, u in sets])
         fill("log_likelihood", {outcome: (loglik, rows)})
     elif "log_likelihood" in wanted and folds is not None:
         loglik = held_out(fit, fit.spec, folds, np.arange(len(folds.labels))).repeat(folds.repeats, axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_ordinal.compute.blocks import fingerprint
 from bayes_ordinal.compute.threads import thread_map
-from bayes_ordinal.estimands.averaging.condense import SMOOTHNESS, condense
+from bayes_ordinal.estimands.averaging.condense import condense
 from bayes_ordinal.estimands.averaging.stand_ins import stand_ins
 from bayes_ordinal.estimands.population.cells import Rows
 from bayes_ordinal.estimands.targets import Target, fitted_codes, own_effects, refuse_crossing
@@ -115,7 +115,7 @@ class Averager:
     def _condensed(self, curve: Curve, rows: _Rows, sets: np.ndarray, edges: np.ndarray, bins: float) -> np.ndarray:
         """`edges` are those of the runs, within which rows differ by eta alone."""
         runs = rows.design._replace(x=rows.design.x[:, :0], offset=None).take(edges[:-1])
-        first_runs, smoothness = np.searchsorted(edges, rows.cell_edges), SMOOTHNESS[self.result.spec.link.name]
+        first_runs, smoothness = np.searchsorted(edges, rows.cell_edges), self.result.spec.link.smoothness
 
         def part(some: np.ndarray) -> np.ndarray:
             parameters = self.parameters.take(some)

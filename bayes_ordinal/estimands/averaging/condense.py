@@ -12,9 +12,6 @@ import numpy as np
 
 from bayes_ordinal.compute.cache import source_hash
 
-# At a width of this, each F has |f''''| h^4 below that of the standard normal CDF at a width of 1, which is 0.56.
-SMOOTHNESS = {"logit": 1.4, "probit": 1.0, "cloglog": 0.7, "loglog": 0.7}
-
 
 def _gauss_pairs(eta: Any, weight: Any, rows: Any, nodes: Any, low: Any, span: Any, sums: Any, x: Any, w: Any) -> None:
     for s in range(eta.shape[0]):

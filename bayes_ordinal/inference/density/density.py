@@ -78,12 +78,13 @@ class Density:
     @classmethod
     def of(cls, spec: Spec, emphasis: np.ndarray) -> "Density":
         blocks, effects = spec.blocks, integrated_effects(spec)
-        address, nodes = address_of(integration_kernel(spec.link.name, effects), SIGNATURE), _FIRST_NODES[effects]
+        address = address_of(integration_kernel(spec.family.row_likelihood, effects), SIGNATURE)
+        nodes = _FIRST_NODES[effects]
         codes = tuple(code[blocks.rows] if place in spec.explicit else None for place, code in enumerate(spec.codes))
         problem = Problem(
             spec.scaling, spec.design.take(blocks.rows), spec.y[blocks.rows], codes, blocks.weights, blocks.starts,
             blocks.copies, rule(effects, nodes).T, np.zeros((len(blocks.copies), effects)),
-            np.array([address]), emphasis, non_centred(spec), _no_funnel(spec), spec.integrated,
+            np.array([address]), emphasis, non_centred(spec), _no_funnel(spec), spec.integrated, spec.family.name,
         )  # fmt: skip
         return cls(spec, map_arrays(np.asfortranarray, problem), nodes)
 

@@ -26,6 +26,7 @@ SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.voidptr)
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 _SOURCES = source_hash(
     "model/priors/induced_dirichlet.py",
+    "model/families/*.py",
     "model/predictor.py",
     "model/priors/scaling.py",
     "inference/pymc/builder.py",

@@ -58,6 +58,7 @@ class Problem(NamedTuple):
     shapings: tuple[tuple[Shaping, ...], ...]  # by grouping and effect; empty for the integrated grouping
     funnel: Funnel | None  # None unless the integrated groups are few
     integrated: int | None
+    family: str
     gap_warp: GapWarp | None = None
     spikes: Spikes | None = None
 

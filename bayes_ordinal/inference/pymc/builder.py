@@ -12,8 +12,9 @@ from bayes_ordinal.inference.density.likelihood import IntegratedLikelihood
 from bayes_ordinal.inference.density.problem import Problem, map_arrays
 from bayes_ordinal.inference.pymc.stick_breaking import induced_dirichlet_prior
 from bayes_ordinal.inference.pymc.textbook_likelihood import observe_ratings
+from bayes_ordinal.model.families import FAMILIES
 from bayes_ordinal.model.layout import Parameters, variable_name
-from bayes_ordinal.model.predictor import bounds, cuts, group_shift, loading
+from bayes_ordinal.model.predictor import cuts, group_shift, loading
 from bayes_ordinal.model.priors.induced_dirichlet import log_tilt
 from bayes_ordinal.model.priors.scaling import Block, Scaling, to_user
 from bayes_ordinal.model.spec import Spec
@@ -80,7 +81,8 @@ def integrated_model(problem: Problem) -> pm.Model:
             for place, (shapings, root) in enumerate(zip(problem.shapings, parameters.roots, strict=True))
         ]
         design = problem.design
-        lower, upper = bounds(parameters, design, problem.y, group_shift(design, problem.codes, effects, pt), pt)
+        shift = group_shift(design, problem.codes, effects, pt)
+        lower, upper = FAMILIES[problem.family].bounds(parameters, design, problem.y, shift, pt)
         loads = pt.zeros((0, 0)) if problem.integrated is None else loading(parameters, design, problem.integrated, pt)
         data = (problem.weights, problem.starts, problem.copies, problem.rule, problem.guess, problem.kernel)
         pm.Potential("ratings", IntegratedLikelihood()(lower, upper, loads, *data)[0])

@@ -13,6 +13,7 @@ import pandas as pd
 from bayes_ordinal.data.rows import Rows
 from bayes_ordinal.errors import InputError
 from bayes_ordinal.model.design import Design, encode_all, group_ids
+from bayes_ordinal.model.families import Cumulative
 from bayes_ordinal.model.find_study import find_study
 from bayes_ordinal.model.formula.terms import ModelTerms, model_terms
 from bayes_ordinal.model.formula.values import Memory
@@ -104,7 +105,7 @@ def spec_from(stored: Stored) -> Spec:
         study = find_study(read, terms.outcome, encoder, codes, options | {"time": stored.time})
     return Spec(
         formula=stored.formula, options=options, source=stored.source, used=stored.used, left_out=stored.left_out,
-        notes=notes, outcome=terms.outcome, levels=levels, link=link_named(options["link"]),
+        notes=notes, outcome=terms.outcome, levels=levels, family=Cumulative(link_named(options["link"])),
         study=study, y=y, weights=weights, copies=copies, encoder=encoder, design=design, codes=codes,
         priors=tuple(stored.priors), scaling=scaling,
     )  # fmt: skip

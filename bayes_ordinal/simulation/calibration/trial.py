@@ -36,7 +36,7 @@ def quantities(spec: Spec, parameters: Parameters, effects: Sequence[np.ndarray]
             found[f"mean of {name}"] = its.mean(axis=1)
             found[f"spread of {name} / sd"] = its.std(axis=1) / np.linalg.norm(root[:, place], axis=-1)
     # Given the group effects, and so without the kernels that are under test.
-    loglik = row_loglik(spec.link, parameters, spec.design, spec.codes, effects, spec.y)
+    loglik = row_loglik(spec.family, parameters, spec.design, spec.codes, effects, spec.y)
     return found | {"log-likelihood": loglik.sum(axis=-1)}
 
 
@@ -51,7 +51,7 @@ class CalibrationTrial:
     def __call__(self, number: int) -> Ranked:
         rng = np.random.default_rng([self.seed, number])
         parameters = draw_prior(self.spec, 1, rng)
-        drawn = Simulator(self.spec.link, parameters, self.spec.design, self.spec.codes).draw(rng)
+        drawn = Simulator(self.spec.family, parameters, self.spec.design, self.spec.codes).draw(rng)
         spec = self.spec.with_ratings(drawn.y)
         empty = int((spec.counts == 0).sum())
         try:
