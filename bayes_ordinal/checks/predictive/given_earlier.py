@@ -104,7 +104,7 @@ def steps(spec: Spec, parameters: Parameters, known: Known, rows: np.ndarray, wi
             who = who[sizes[who] > turn]
             now, v, belief = rows[order[starts[who] + turn]], v[: len(who)], belief[: len(who)]
             arguments = fixed[now, :, None] - (v @ loads[now, :, None]).mT
-            by_node = spec.family.probabilities(arguments.mT).mT.clip(TINY)
+            by_node = spec.family.quick_probabilities(arguments.mT).mT.clip(TINY)
             chances = (by_node @ belief[..., None])[..., 0]
             yield Step(turn == 0, now, v, belief, arguments, by_node, chances / chances.sum(axis=1, keepdims=True))
             belief = belief * by_node[np.arange(len(now)), spec.y[now]]

@@ -42,6 +42,10 @@ class Cumulative(Family):
     def probabilities(self, cuts: np.ndarray) -> np.ndarray:
         return categories([self.link.cdf(cuts), self.link.tail(cuts)])
 
+    def quick_probabilities(self, cuts: np.ndarray) -> np.ndarray:
+        """From F alone, which takes half as long."""
+        return np.diff(self.link.cdf(cuts), prepend=0, append=1)
+
     def probability_slopes(self, cuts: np.ndarray, moves: np.ndarray) -> np.ndarray:
         rows, count, directions = moves.shape
         # In Fortran order NumPy's inner loops run over the many rows, and not over the few levels.

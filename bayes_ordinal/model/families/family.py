@@ -48,7 +48,11 @@ class Family(ABC):
 
     @abstractmethod
     def probabilities(self, cuts: np.ndarray) -> np.ndarray:
-        """P(Y = k) along the last axis, from the cuts along it."""
+        """P(Y = k) along the last axis, from the cuts along it. Each is accurate however small it is."""
+
+    def quick_probabilities(self, cuts: np.ndarray) -> np.ndarray:
+        """The same, for a caller that can bear an absolute error of 1e-16. A family may have a cheaper way."""
+        return self.probabilities(cuts)
 
     @abstractmethod
     def probability_slopes(self, cuts: np.ndarray, moves: np.ndarray) -> np.ndarray:
