@@ -5,6 +5,7 @@ Its error is the larger of two logistic ones, which is skewed. SciPy knows it as
 
 import pickle
 from dataclasses import replace
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -136,6 +137,12 @@ def test_the_cache_key_follows_a_links_code():
     assert key() == SKEWED.row_likelihood.key
     assert key(log_cdf=lambda x, xp: -3 * xp.logaddexp(0.0, -x)) != key()
     assert key(log_pdf_slope=slope(2)) == key(log_pdf_slope=slope(2)) != key(log_pdf_slope=slope(3))
+
+    settings, keys = ModuleType("settings"), set()
+    for power in (2, 3):
+        settings.power = power
+        keys.add(key(log_cdf=lambda x, xp: -settings.power * xp.logaddexp(0.0, -x)))
+    assert len(keys) == 2
 
 
 def test_a_model_and_its_fit_survive_pickling_and_saving(model, fit, tmp_path):

@@ -19,9 +19,11 @@ _OPEN = 1e50
 def _identity(value: Any) -> Any:
     """All that compiling a formula would build in: its code, and the values that it reads from outside."""
     if isinstance(value, FunctionType):
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        named = [value.__globals__[name] for name in value.__code__.co_names if name in value.__globals__]
-        return [_identity(part) for part in (value.__code__, value.__defaults__, *cells, *named)]
+        names = value.__code__.co_names
+        read = [cell.cell_contents for cell in value.__closure__ or ()]
+        read += [value.__globals__[name] for name in names if name in value.__globals__]
+        members = [vars(part).get(name) for part in read if isinstance(part, ModuleType) for name in names]
+        return [_identity(part) for part in (value.__code__, value.__defaults__, *read, *members)]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, *map(_identity, value.co_consts)]
     if isinstance(value, ModuleType):
