@@ -91,12 +91,13 @@ class Density:
     @classmethod
     def of(cls, plan: Plan, powers: np.ndarray) -> "Density":
         spec, blocks, effects = plan.spec, plan.blocks, plan.integrated_effects
-        address, nodes = address_of(integration_kernel(spec.link.name, effects), SIGNATURE), _FIRST_NODES[effects]
+        address = address_of(integration_kernel(spec.family.row_likelihood, effects), SIGNATURE)
+        nodes = _FIRST_NODES[effects]
         codes = tuple(code[blocks.rows] if place in plan.explicit else None for place, code in enumerate(spec.codes))
         problem = Problem(
             spec.scaling, spec.design.take(blocks.rows), spec.y[blocks.rows], codes, blocks.weights, blocks.starts,
             blocks.copies, rule(effects, nodes).T, np.zeros((len(blocks.copies), effects)),
-            np.array([address]), powers, non_centred(plan), _no_funnel(plan), plan.integrated,
+            np.array([address]), powers, non_centred(plan), _no_funnel(plan), plan.integrated, spec.family.name,
         )  # fmt: skip
         return cls(plan, map_arrays(np.asfortranarray, problem), nodes)
 

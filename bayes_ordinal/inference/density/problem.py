@@ -66,6 +66,7 @@ class Problem(NamedTuple):
     coordinates: tuple[tuple[EffectCoordinates, ...], ...]  # by grouping and effect; empty for the integrated grouping
     funnel: Funnel | None  # None unless the integrated groups are few
     integrated: int | None
+    family: str
     gap_warp: GapWarp | None = None
     spikes: Spikes | None = None
 

@@ -123,7 +123,7 @@ def estimate_gee(stated: Spec, association: str = "independence", correction: st
             "and robust errors need several. Merge its level with another, or leave it out."
         )
     if failure is not None:
-        other = ', or use association="independence"' * (association != "independence")
+        other = "" if association == "independence" else ', or use association="independence"'
         findings.append(f"GEE did not converge, so no standard errors are given: {failure}{other}.")
     return GeeFit(
         stated=stated, plan=Plan(spec, None),
