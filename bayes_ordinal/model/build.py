@@ -12,7 +12,8 @@ from bayes_ordinal.data.rows import Roles, read_rows
 from bayes_ordinal.data.study.schedule import column_holding, in_given_order
 from bayes_ordinal.data.table import coding_orders
 from bayes_ordinal.errors import InputError, listing
-from bayes_ordinal.model.design import Encoder, encode_all, evaluator_of, group_ids
+from bayes_ordinal.model.design import Encoder, evaluator_of, group_ids
+from bayes_ordinal.model.encoding import encode_all
 from bayes_ordinal.model.find_study import find_study
 from bayes_ordinal.model.formula.references import agreed_orders
 from bayes_ordinal.model.formula.terms import ModelTerms, model_terms, variables_of

@@ -16,7 +16,7 @@ from bayes_ordinal.errors import InputError
 from bayes_ordinal.model.formula.codings import AFTER_BASELINE, TREATMENT
 from bayes_ordinal.model.formula.evaluate import Evaluator, computing
 from bayes_ordinal.model.formula.expression import Expression, function_of
-from bayes_ordinal.model.formula.terms import INTERCEPT, Term, variables_of
+from bayes_ordinal.model.formula.terms import INTERCEPT, FormulaTerm, variables_of
 from bayes_ordinal.model.formula.values import Block, Factor
 
 # Past this, a column's square overflows on its way to a standard deviation.
@@ -82,7 +82,7 @@ def _refuse_size(columns: int, rows: int) -> None:
     limits.at_most(columns * rows, limits.MATRIX_CELLS, "values in the design matrix", mend)
 
 
-def _count(terms: list[Term], evaluator: Evaluator) -> None:
+def _count(terms: list[FormulaTerm], evaluator: Evaluator) -> None:
     """Refuse too many columns before any is made. A term spans each subset of its factors, once in a model."""
     rows, spanned, total = len(evaluator.frame), {frozenset[Expression]()}, 0
     _refuse_size(sum(term != INTERCEPT for term in terms), rows)
@@ -114,13 +114,13 @@ def _full_rank(terms: tuple[tuple[int, ...], ...], is_factor: tuple[bool, ...]) 
     ]
 
 
-def _products(terms: list[Term], evaluator: Evaluator) -> dict[Term, list[tuple[Part, ...]]]:
+def _products(terms: list[FormulaTerm], evaluator: Evaluator) -> dict[FormulaTerm, list[tuple[Part, ...]]]:
     variables = variables_of(terms)
     # The visits' own term spans after_baseline(visit), so a factor that multiplies it is set against its reference.
-    margins = [Term((v,)) for v in variables if function_of(v.tree) == AFTER_BASELINE]
+    margins = [FormulaTerm((v,)) for v in variables if function_of(v.tree) == AFTER_BASELINE]
     for term in terms:
         for margin in margins:
-            rest = Term(tuple(v for v in term.variables if v not in margin.variables))
+            rest = FormulaTerm(tuple(v for v in term.variables if v not in margin.variables))
             if rest not in (term, INTERCEPT) and rest in terms:
                 raise InputError(
                     f"{term} is for a model with no effect at baseline, but the term {rest} gives it one. Leave that "
@@ -138,7 +138,7 @@ def _products(terms: list[Term], evaluator: Evaluator) -> dict[Term, list[tuple[
     }
 
 
-def encode(terms: list[Term], evaluator: Evaluator, intercept: bool = True) -> Columns:
+def encode(terms: list[FormulaTerm], evaluator: Evaluator, intercept: bool = True) -> Columns:
     """The columns of some terms. An intercept among them decides the coding, and is a column if `intercept`."""
     _count(terms, evaluator)
     by_term = _products(terms, evaluator) if variables_of(terms) else {term: [()] for term in terms}
@@ -160,6 +160,6 @@ def encode(terms: list[Term], evaluator: Evaluator, intercept: bool = True) -> C
     )  # fmt: skip
 
 
-def encode_without_intercept(terms: list[Term], evaluator: Evaluator) -> Columns:
+def encode_without_intercept(terms: list[FormulaTerm], evaluator: Evaluator) -> Columns:
     """Factors are coded as if there were an intercept, whatever the formula says: the thresholds play its part."""
     return encode(list(dict.fromkeys([INTERCEPT, *terms])), evaluator, intercept=False)

@@ -1,44 +1,56 @@
 """The numbers that the predictors of some rows stand for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayes_ordinal import limits
 from bayes_ordinal.data.levels import as_factor, is_numeric, match_levels, plain, rows_of
 from bayes_ordinal.data.table import select
 from bayes_ordinal.data.uses import Uses
 from bayes_ordinal.errors import InputError, listing
-from bayes_ordinal.model.columns import Columns, encode, encode_without_intercept
-from bayes_ordinal.model.formula import Bar
+from bayes_ordinal.model.columns import Columns
 from bayes_ordinal.model.formula.evaluate import Evaluator
-from bayes_ordinal.model.formula.terms import ModelTerms, Term
 from bayes_ordinal.model.formula.values import Memory, has_numbers
+from bayes_ordinal.model.terms.term import Term
 
 type Array = Any  # NumPy's or PyTensor's
 
 
 class Design(NamedTuple):
-    """Rows by columns, on the user's scale. A part that the model lacks is None. `z` has a matrix for each grouping."""
+    """Rows by columns, on the user's scale."""
 
-    x: Array
-    nominal: Array
-    scale: Array
-    offset: Array
-    z: tuple[Array, ...]
+    columns: dict[str, Array]  # by kind, for the model's terms that have columns
+    z: tuple[Array, ...]  # by grouping
+
+    @property
+    def x(self) -> Array:
+        return self.columns["beta"]
+
+    @property
+    def nominal(self) -> Array:
+        """None if the model has none, as with `scale` and `offset`."""
+        return self.columns.get("nominal")
+
+    @property
+    def scale(self) -> Array:
+        return self.columns.get("log_scale")
+
+    @property
+    def offset(self) -> Array:
+        return self.columns.get("offset")
+
+    def with_columns(self, **columns: Array) -> "Design":
+        """With other columns for some kinds of term. None takes a kind out."""
+        return self._replace(columns={kind: its for kind, its in (self.columns | columns).items() if its is not None})
 
     def take(self, rows: Any) -> "Design":
-        def part(array: Array) -> Array:
-            return None if array is None else array[rows]
-
-        return Design(self.x[rows], part(self.nominal), part(self.scale), part(self.offset), tuple(map(part, self.z)))
+        return Design({kind: its[rows] for kind, its in self.columns.items()}, tuple(z[rows] for z in self.z))
 
     def all_columns(self) -> list[np.ndarray]:
-        parts = (self.x, self.nominal, self.scale, self.offset, *self.z)
-        return [column for part in parts if part is not None for column in np.atleast_2d(part.T)]
+        return [column for part in (*self.columns.values(), *self.z) for column in np.atleast_2d(part.T)]
 
 
 @dataclass(frozen=True)
@@ -82,16 +94,28 @@ def group_ids(frame: pd.DataFrame, columns: tuple[str, ...]) -> pd.Categorical:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns any rows of predictors into a Design. `fixed` holds the nominal columns too, where `is_nominal`."""
+    """Turns any rows of predictors into a Design."""
 
     used: Uses
     factors: Mapping[str, list]
-    fixed: Columns
-    is_nominal: np.ndarray
-    scale: Columns
-    offsets: Columns
+    columns: Mapping[str, Columns]  # by kind of term; empty for one that encodes none
+    is_nominal: np.ndarray  # by column of `fixed`
     groupings: tuple[Grouping, ...]
     state: dict[str, Any]  # the centres, knots and codings that were fitted, as JSON
+    terms: tuple[Term, ...] = ()  # those that the model has
+
+    @property
+    def fixed(self) -> Columns:
+        """The plain columns, and the nominal ones among them."""
+        return self.columns["beta"]
+
+    @property
+    def scale(self) -> Columns:
+        return self.columns["log_scale"]
+
+    @property
+    def offsets(self) -> Columns:
+        return self.columns["offset"]
 
     @property
     def compared(self) -> list[str]:
@@ -105,19 +129,13 @@ class Encoder:
     def design(self, rows: Any) -> Design:
         """The design of new rows. A missing column, a missing value or an unseen level is refused."""
         evaluator = evaluator_of(select(rows, self.predictors, "newdata"), self.used, self.factors, Memory(self.state))
-        fixed, scale, offsets = (part.matrix(evaluator) for part in (self.fixed, self.scale, self.offsets))
-        z = [np.hstack([part.matrix(evaluator) for part in group.parts]) for group in self.groupings]
-        return self.assemble(fixed, scale, offsets, z)
+        return self.evaluated(evaluator)
 
-    def assemble(self, fixed: np.ndarray, scale: np.ndarray, offsets: np.ndarray, z: list[np.ndarray]) -> Design:
-        nominal = self.is_nominal
-        return Design(
-            fixed[:, ~nominal] if nominal.any() else fixed,
-            fixed[:, nominal] if nominal.any() else None,
-            scale if scale.shape[1] else None,
-            offsets.sum(axis=1) if offsets.shape[1] else None,
-            tuple(z),
-        )
+    def evaluated(self, evaluator: Evaluator) -> Design:
+        matrices = {term.kind: self.columns[term.kind].matrix(evaluator) for term in self.terms}
+        columns = {term.kind: term.design(matrices, self) for term in self.terms}
+        z = [np.hstack([part.matrix(evaluator) for part in group.parts]) for group in self.groupings]
+        return Design({}, tuple(z)).with_columns(**columns)
 
 
 def typed(frame: pd.DataFrame, used: Uses, factors: Mapping[str, list]) -> pd.DataFrame:
@@ -149,46 +167,3 @@ def evaluator_of(rows: pd.DataFrame, used: Uses, factors: Mapping[str, list], me
     # In factor(week) + (week | patient), the plain name stands for the numbers.
     numeric = {name for name in used.as_factor if has_numbers(factors[name])}
     return Evaluator(typed(rows, used, factors), factors, numeric, memory)
-
-
-def encode_grouping(
-    bars: list[tuple[Bar, list[Term]]], ids: pd.Categorical, evaluator: Evaluator
-) -> tuple[Grouping, np.ndarray]:
-    """One factor's group terms, each with its parsed effects, as a Grouping and its Z."""
-    name, parts = ":".join(bars[0][0].columns), []
-    for _, terms in bars:
-        parts.append(encode(terms, evaluator))
-        count = sum(len(part.names) for part in parts)
-        limits.at_most(count, limits.EFFECTS_PER_GROUP, f"effects for each {name!r}", "Use fewer slopes.")
-    blocks: list[tuple[int, ...]] = []
-    start = 0
-    for (bar, _), part in zip(bars, parts, strict=True):
-        places = tuple(range(start, start := start + len(part.names)))
-        blocks += [places] if bar.correlated else [(place,) for place in places]
-    grouping = Grouping(bars[0][0].columns, ids.categories, tuple(parts), tuple(blocks))
-    effects = grouping.effects
-    if not all(part.names for part in parts):
-        raise InputError(f"A group term for {name!r} has no effect in it. Write (1 | {name}).")
-    if len(set(effects)) < len(effects):
-        raise InputError(
-            f"The group terms for {name!r} repeat an effect: {listing(effects)}. Start later ones with 0 +."
-        )
-    return grouping, np.hstack([part.matrix(evaluator) for part in parts])
-
-
-def encode_all(
-    terms: ModelTerms, rows: pd.DataFrame, factors: Mapping[str, list], ids: Sequence[pd.Categorical], memory: Memory
-) -> tuple[Encoder, Design, tuple[np.ndarray, ...]]:
-    """The Encoder of the rows used, their design, and their group codes. `ids` go by `terms.groupings`."""
-    evaluator = evaluator_of(rows, terms.used, factors, memory)
-    parts = (terms.fixed + terms.nominal, terms.scale, terms.offsets)
-    fixed, scale, offsets = (encode_without_intercept(part, evaluator) for part in parts)
-    if any(not evaluator.is_one_number(variable) for term in terms.offsets for variable in term.variables):
-        raise InputError("An offset must be one number a row. Convert its column to numbers.")
-    per_cut = {str(term) for term in terms.fixed + terms.nominal if term in terms.nominal}
-    groups = [encode_grouping(bars, its, evaluator) for bars, its in zip(terms.groupings.values(), ids, strict=True)]
-    is_nominal = np.array([term in per_cut for term in fixed.terms], bool)
-    groupings = tuple(grouping for grouping, _ in groups)
-    encoder = Encoder(terms.used, factors, fixed, is_nominal, scale, offsets, groupings, memory.state)
-    x, s, o = (part.matrix(evaluator) for part in (fixed, scale, offsets))
-    return encoder, encoder.assemble(x, s, o, [z for _, z in groups]), tuple(its.codes.astype(np.int64) for its in ids)

@@ -1,5 +1,6 @@
 """The parameters on the user's scale: as a record, as a named vector, and as posterior variables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, pairwise
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_ordinal.model.design import Array, Encoder, Grouping
+from bayes_ordinal.model.terms.term import Variable
 
 # A grouping column becomes a dimension of the posterior, so it cannot share one of these names.
 RESERVED = (
@@ -17,25 +19,35 @@ RESERVED = (
 
 
 class Parameters(NamedTuple):
-    """Any leading axes run over draws. A part that the model lacks is None."""
+    """Any leading axes run over draws."""
 
     thresholds: Array  # cut
-    beta: Array  # term
-    nominal: Array  # nominal term x cut
-    log_scale: Array  # scale term
+    blocks: dict[str, Array]  # by kind, for the model's other terms that have parameters
     roots: tuple[Array, ...]  # by grouping, effect x effect: u = root v with v ~ Normal(0, I)
 
+    @property
+    def beta(self) -> Array:
+        return self.blocks["beta"]
+
+    @property
+    def nominal(self) -> Array:
+        """Nominal term x cut, or None."""
+        return self.blocks.get("nominal")
+
+    @property
+    def log_scale(self) -> Array:
+        """By scale term, or None."""
+        return self.blocks.get("log_scale")
+
+    def with_blocks(self, blocks: dict[str, Array]) -> "Parameters":
+        return self._replace(blocks=self.blocks | blocks)
+
+    def map(self, function: Callable[[Array], Array]) -> "Parameters":
+        blocks = {kind: function(block) for kind, block in self.blocks.items()}
+        return Parameters(function(self.thresholds), blocks, tuple(function(root) for root in self.roots))
+
     def take(self, draws: Any) -> "Parameters":
-        thresholds, beta, nominal, log_scale = (None if part is None else part[draws] for part in self[:4])
-        return Parameters(thresholds, beta, nominal, log_scale, tuple(root[draws] for root in self.roots))
-
-
-class Variable(NamedTuple):
-    """A posterior variable, and the names of its values in flat order."""
-
-    kind: str
-    coords: dict[str, list[str]]
-    names: list[str]
+        return self.map(lambda part: part[draws])
 
 
 def variable_name(grouping: Grouping, prefix: str = "") -> str:
@@ -46,13 +58,6 @@ def variable_name(grouping: Grouping, prefix: str = "") -> str:
 def pairs(grouping: Grouping) -> list[tuple[int, int]]:
     """The places of the effects that are correlated."""
     return [pair for block in grouping.blocks for pair in combinations(block, 2)]
-
-
-def _correlation_matrix(grouping: Grouping, values: np.ndarray) -> np.ndarray:
-    matrix = np.tile(np.eye(len(grouping.effects)), (*values.shape[:-1], 1, 1))
-    for place, (i, j) in enumerate(pairs(grouping)):
-        matrix[..., i, j] = matrix[..., j, i] = values[..., place]
-    return matrix
 
 
 @dataclass(frozen=True)
@@ -68,27 +73,9 @@ class Layout:
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
-        encoder, cuts = self.encoder, self.cuts
-        columns = list(zip(encoder.fixed.names, encoder.is_nominal, strict=True))
-        terms, nominal = ([name for name, per_cut in columns if per_cut == wanted] for wanted in (False, True))
-        found = {
-            "thresholds": Variable("thresholds", {"cut": cuts}, cuts),
-            "beta": Variable("beta", {"term": terms}, terms),
-        }
-        if nominal:
-            names = [f"{name} at {cut}" for name in nominal for cut in cuts]
-            found["nominal"] = Variable("nominal", {"nominal_term": nominal, "cut": cuts}, names)
-        if scale := list(encoder.scale.names):
-            found["log_scale"] = Variable("log_scale", {"scale_term": scale}, [f"log_scale({name})" for name in scale])
-        for group in encoder.groupings:
-            effects = list(group.effects)
-            labels = [f"{effects[i]}, {effects[j]}" for i, j in pairs(group)]
-            for kind, dimension, values in (("sd", "effect_", effects), ("cor", "pair_", labels)):
-                if values:
-                    names = [f"{kind}({value} | {group.name})" for value in values]
-                    found[variable_name(group, f"{kind}_")] = Variable(
-                        kind, {variable_name(group, dimension): values}, names
-                    )
+        found: dict[str, Variable] = {}
+        for term in self.encoder.terms:
+            found |= term.variables(self.encoder, self.cuts)
         return found
 
     @cached_property
@@ -97,23 +84,21 @@ class Layout:
 
     @cached_property
     def kinds(self) -> np.ndarray:
-        """By name: thresholds, beta, nominal, log_scale, sd or cor."""
+        """By name, its variable's kind, such as thresholds, beta or sd."""
         return np.array([variable.kind for variable in self.variables.values() for _ in variable.names])
 
     def values(self, parameters: Parameters, xp: Any = np) -> dict[str, Array]:
         """The value of each of the variables."""
-        found = dict(zip(parameters._fields[:4], parameters, strict=False))
-        for group, root in zip(self.encoder.groupings, parameters.roots, strict=True):
-            sd = found[variable_name(group, "sd_")] = xp.sqrt((root * root).sum(axis=-1))
-            if pairs(group):
-                i, j = map(list, zip(*pairs(group), strict=True))
-                covariance = (root[..., i, :] * root[..., j, :]).sum(axis=-1)
-                found[variable_name(group, "cor_")] = covariance / xp.maximum(sd[..., i] * sd[..., j], 1e-300)
-        return {name: found[name] for name in self.variables}
+        found: dict[str, Array] = {}
+        for term in self.encoder.terms:
+            found |= term.to_variables(parameters, self.encoder, xp)
+        return found
 
     def flatten(self, parameters: Parameters) -> np.ndarray:
         """The values in the order of `names`, along the last axis."""
-        lead, values = parameters.thresholds.shape[:-1], self.values(parameters)
+        return self._joined(self.values(parameters), parameters.thresholds.shape[:-1])
+
+    def _joined(self, values: dict[str, np.ndarray], lead: tuple[int, ...]) -> np.ndarray:
         return np.concatenate([values[key].reshape(*lead, len(v.names)) for key, v in self.variables.items()], axis=-1)
 
     def _parts(self, vector: np.ndarray) -> dict[str, np.ndarray]:
@@ -126,24 +111,14 @@ class Layout:
 
     def unflatten(self, vector: np.ndarray) -> Parameters:
         """The inverse of `flatten`. Correlations that cannot all hold at once raise a `LinAlgError`."""
-        found, roots = self._parts(vector), []
-        for group in self.encoder.groupings:
-            factor = np.eye(len(group.effects))
-            if pairs(group):
-                # Shrunk by a hair, so that a singular matrix still has a Cholesky factor.
-                values = found[variable_name(group, "cor_")].clip(-1, 1) * (1 - 1e-9)
-                factor = np.linalg.cholesky(_correlation_matrix(group, values))
-            roots.append(found[variable_name(group, "sd_")][..., None] * factor)
-        return Parameters(
-            found["thresholds"], found["beta"], found.get("nominal"), found.get("log_scale"), tuple(roots)
-        )
+        values, parameters = self._parts(vector), Parameters(None, {}, ())
+        for term in self.encoder.terms:
+            parameters = term.from_variables(parameters, values, self.encoder)
+        return parameters
 
     def admissible(self, vector: np.ndarray) -> np.ndarray:
-        """The same values, with any correlations that cannot all hold at once shrunk towards 0 until they can."""
-        found = self._parts(vector)
-        for group in filter(pairs, self.encoder.groupings):
-            name = variable_name(group, "cor_")
-            least = np.linalg.eigvalsh(_correlation_matrix(group, found[name]))[..., :1]
-            found[name] = found[name] / (1 - np.minimum(least, 0))
-        lead = vector.shape[:-1]
-        return np.concatenate([found[key].reshape(*lead, len(v.names)) for key, v in self.variables.items()], axis=-1)
+        """The same values, mended where no parameters have them, as with correlations that cannot all hold at once."""
+        values = self._parts(vector)
+        for term in self.encoder.terms:
+            values |= term.admissible(values, self.encoder)
+        return self._joined(values, vector.shape[:-1])

@@ -1,15 +1,16 @@
-"""Where the cuts lie for a row: P(Y <= k) = F((theta_k - nominal' gamma_k - x' beta - offset - z' u) / exp(s' zeta)).
+"""Where the cuts lie for a row: P(Y <= k) = F((theta_k - per-cut terms - eta) / scale). The terms give the parts.
 
 The functions take NumPy arrays, whose leading axes run over draws, or PyTensor variables with `xp=pytensor.tensor`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from bayes_ordinal.model.design import Array, Design
 from bayes_ordinal.model.layout import Parameters
+from bayes_ordinal.model.terms.kinds import TERMS
 
 # Stands for infinity at the open end of the scale, without making 0 * inf of a gradient.
 OPEN = 1e100
@@ -21,25 +22,39 @@ def group_shift(design: Design, codes: Sequence[Array], effects: Sequence[Array]
     return sum((xp.take(u.mT, code, axis=-1) * z.T).sum(axis=-2) for z, code, u in parts if u is not None)
 
 
+def _total(parts: list[Array]) -> Array:
+    given = [part for part in parts if part is not None]
+    return sum(given[1:], given[0]) if given else None
+
+
+def _per_cut(design: Design) -> list[str]:
+    return [kind for kind in design.columns if TERMS[kind].per_cut]
+
+
 def location(parameters: Parameters, design: Design, shift: Array = 0) -> Array:
-    """eta by row: x' beta, the offset, and any shift by group effects."""
-    eta = parameters.beta @ design.x.T
-    if design.offset is not None:
-        eta = eta + design.offset
+    """eta by row, with any shift by group effects."""
+    eta = _total([TERMS[kind].location(parameters, columns) for kind, columns in design.columns.items()])
     return eta if isinstance(shift, int) and shift == 0 else eta + shift
 
 
-def sharpness(parameters: Parameters, design: Design, xp: Any = np) -> Array:
-    """1 / exp(s' zeta) by row, or None without scale effects."""
-    return None if design.scale is None else xp.exp(-(parameters.log_scale @ design.scale.T))
+def inverse_scale(parameters: Parameters, design: Design, xp: Any = np) -> Array:
+    """1 / the latent scale by row, or None where no term changes that."""
+    log_scale = _total([TERMS[kind].log_scale(parameters, columns) for kind, columns in design.columns.items()])
+    return None if log_scale is None else xp.exp(-log_scale)
+
+
+def map_cuts(function: Callable[[Array], Array], parameters: Parameters) -> Parameters:
+    """With the function applied to each part whose last axis runs over the cuts."""
+    blocks = {kind: function(block) for kind, block in parameters.blocks.items() if TERMS[kind].per_cut}
+    return parameters._replace(thresholds=function(parameters.thresholds)).with_blocks(blocks)
 
 
 def cuts(parameters: Parameters, design: Design, shift: Array = 0, xp: Any = np) -> Array:
     """F's argument by row and cut."""
     values = parameters.thresholds[..., None, :] - location(parameters, design, shift)[..., None]
-    if design.nominal is not None:
-        values = values - design.nominal @ parameters.nominal
-    factor = sharpness(parameters, design, xp)
+    for kind in _per_cut(design):
+        values = values - design.columns[kind] @ parameters.blocks[kind]
+    factor = inverse_scale(parameters, design, xp)
     return values if factor is None else values * factor[..., None]
 
 
@@ -53,15 +68,15 @@ def bounds(parameters: Parameters, design: Design, y: Array, shift: Array = 0, x
 
     eta = location(parameters, design, shift)
     lower, upper = (side - eta for side in around(parameters.thresholds, OPEN))
-    if design.nominal is not None:
-        below, above = ((side * design.nominal.T).sum(axis=-2) for side in around(parameters.nominal, 0.0))
+    for kind in _per_cut(design):
+        below, above = ((side * design.columns[kind].T).sum(axis=-2) for side in around(parameters.blocks[kind], 0.0))
         lower, upper = lower - below, upper - above
-    factor = sharpness(parameters, design, xp)
+    factor = inverse_scale(parameters, design, xp)
     return (lower, upper) if factor is None else (lower * factor, upper * factor)
 
 
 def loading(parameters: Parameters, design: Design, grouping: int, xp: Any = np) -> Array:
     """By effect and row, how far a standardised effect v of one grouping moves F's argument."""
     values = (parameters.roots[grouping][..., None] * design.z[grouping].T[:, None, :]).sum(axis=-3)
-    factor = sharpness(parameters, design, xp)
+    factor = inverse_scale(parameters, design, xp)
     return values if factor is None else values * factor[..., None, :]

@@ -30,10 +30,10 @@ def _widening(spec: Spec) -> tuple[np.ndarray, np.ndarray]:
         ends.append(sign * np.hstack([at, -values[:, :terms], -per_cut]))
 
     size = ends[0].shape[1]
-    step = np.split(np.eye(size), np.cumsum([anchors.shape[1], terms]))
-    beta = step[1] / sds[:terms, None]
-    nominal = anchors @ step[2].reshape(-1, anchors.shape[1], size) / sds[terms:, None, None]
-    thresholds = anchors @ step[0] + means[:terms] @ beta + np.tensordot(means[terms:], nominal, 1)
+    of_anchors, of_beta, of_nominal = np.split(np.eye(size), np.cumsum([anchors.shape[1], terms]))
+    beta = of_beta / sds[:terms, None]
+    nominal = anchors @ of_nominal.reshape(-1, anchors.shape[1], size) / sds[terms:, None, None]
+    thresholds = anchors @ of_anchors + means[:terms] @ beta + np.tensordot(means[terms:], nominal, 1)
     return np.vstack(ends), np.vstack([thresholds, beta, nominal.reshape(-1, size)])
 
 

@@ -5,16 +5,10 @@ from itertools import groupby
 import numpy as np
 
 from bayes_ordinal.errors import listing
+from bayes_ordinal.model.priors.standardise import prior_rules
 from bayes_ordinal.model.spec import Spec
+from bayes_ordinal.model.terms.kinds import TERMS
 
-_DEFAULT_SCALES = {
-    "thresholds": "at the mean of the predictors",
-    "beta": "per sd of the centred column",
-    "nominal": "on departures from a common coefficient, per sd of the column",
-    "log_scale": "per sd of the centred column",
-    "sd": "slopes per sd of their column",
-    "cor": "with slopes centred",
-}
 # Column names that read as a noun in a sentence, unlike `id` or `SqrtWeek`.
 _UNITS = (
     "animal center centre clinic cluster group hospital item judge participant patient pupil rater respondent school "
@@ -91,7 +85,7 @@ def level_order(spec: Spec) -> str:
 
 
 def references(spec: Spec) -> str:
-    recoded = spec.encoder.fixed.recoded | spec.encoder.scale.recoded
+    recoded = {name for columns in spec.encoder.columns.values() for name in columns.recoded}
     caveat = " (for contrasts only: its coefficients follow its coding instead)"
     found = [f"{name} = {level}{caveat if name in recoded else ''}" for name, level in spec.references.items()]
     return ", ".join(found) or "no factors"
@@ -100,17 +94,15 @@ def references(spec: Spec) -> str:
 def setting(spec: Spec) -> str:
     """What every table states: the level order, the link and the reference levels."""
     # "reference levels: none" would read as a level of many outcomes.
-    factors = f"; reference levels: {references(spec)}" * bool(spec.references)
+    factors = f"; reference levels: {references(spec)}" if spec.references else ""
     return f"{spec.outcome}: {level_order(spec)}; {spec.link.name} link{factors}"
 
 
 def equation(spec: Spec) -> str:
-    design = spec.design
-    parts = (
-        ["theta_k", "x'beta"] + ["w'gamma_k"] * (design.nominal is not None) + ["offset"] * (design.offset is not None)
-    )
-    parts += [f"u[{g.name}]" if g.effects == ("Intercept",) else f"z'u[{g.name}]" for g in spec.groupings]
-    inside = " - ".join(parts) if design.scale is None else f"({' - '.join(parts)}) / exp(s'zeta)"
+    terms = spec.encoder.terms
+    inside = " - ".join(symbol for term in terms for symbol in term.symbols(spec.encoder))
+    if divisors := [divisor for term in terms for divisor in term.divisors()]:
+        inside = " / ".join([f"({inside})", *divisors])
     return f"{spec.link.name} P({spec.outcome} <= k{' | u' if spec.groupings else ''}) = {inside}"
 
 
@@ -143,7 +135,12 @@ def prior_lines(spec: Spec) -> list[str]:
     for (kind, prior, by_user), same in groupby(spec.priors, lambda item: (item.kind, item.prior, item.by_user)):
         names = [item.name for item in same]
         intercepts = all(name.startswith("sd(Intercept |") for name in names)
-        scale = "yours, on your scale" if by_user else "default" if intercepts else f"default, {_DEFAULT_SCALES[kind]}"
+        if by_user:
+            scale = "yours, on your scale"
+        elif intercepts:
+            scale = "default"
+        else:
+            scale = f"default, {prior_rules(spec.encoder)[kind].default_scale}"
         if prior.family == "induced_dirichlet":
             scale += f"; {_shares(spec)}"
         lines.append(f"{', '.join(names)} ~ {prior} ({scale})")
@@ -154,13 +151,14 @@ def facts(spec: Spec) -> dict[str, list[str]]:
     """All that a printed model says, as lines under a heading."""
     counts = ", ".join(f"{level}: {int(count):,}" for level, count in zip(spec.levels, spec.counts, strict=True))
     options = spec.options
+    arguments = [term.argument for term in TERMS.values() if term.argument and options[term.argument]]
     groups = [
         f"{group_count(spec.group_copies(place).sum(), group.name)}, with normal effects: {', '.join(group.effects)}"
         for place, group in enumerate(spec.groupings)
     ]
     empty = [f"No row has the level {listing(empty_levels(spec))}."] if empty_levels(spec) else []
     found = {
-        "Formula": [spec.formula, *(f"{key}: {options[key]}" for key in ("nominal", "scale") if options[key])],
+        "Formula": [spec.formula, *(f"{key}: {options[key]}" for key in arguments)],
         "Equation": [equation(spec), "A positive coefficient moves probability to higher levels."],
         "Levels": [level_order(spec), f"Counts: {counts}"],
         "Thresholds": [] if options["thresholds"] == "flexible" else [options["thresholds"]],

@@ -15,7 +15,8 @@ from bayes_ordinal.inference.pymc.textbook_likelihood import observe_ratings
 from bayes_ordinal.model.layout import Parameters, variable_name
 from bayes_ordinal.model.predictor import bounds, cuts, group_shift, loading
 from bayes_ordinal.model.priors.induced_dirichlet import log_tilt
-from bayes_ordinal.model.priors.scaling import Block, Scaling, to_user
+from bayes_ordinal.model.priors.scaling import Block, Scaling
+from bayes_ordinal.model.priors.user_scale import to_user
 from bayes_ordinal.model.spec import Spec
 
 
@@ -39,7 +40,8 @@ def _bounded_prior(scaling: Scaling) -> Any:
         tilt = log_tilt((value - location) / scale, concentration, pt)
         return pm.logp(family.dist(**arguments), value).sum(axis=-1) + tilt.sum(axis=-1)
 
-    return pm.CustomDist(block.name, *block[2:], scaling.concentration, logp=logp, signature="(k),(k),(k),(l)->(k)")
+    numbers = (block.df, block.location, block.scale, scaling.concentration)
+    return pm.CustomDist(block.name, *numbers, logp=logp, signature="(k),(k),(k),(l)->(k)")
 
 
 def ordered_prior(block: Block, **options: Any) -> Any:
@@ -63,7 +65,7 @@ def _parameters(scaling: Scaling, thresholds: Any, dims: dict[str, str], **optio
     """Declare the other priors, and return the parameters on the user's scale."""
     values = {"centred_thresholds": thresholds}
     for block in scaling.blocks[1:]:
-        family, arguments = distribution(*block[1:])
+        family, arguments = distribution(block.family, block.df, block.location, block.scale)
         if block.scale.type.shape == (0,):
             values[block.name] = pt.zeros(0)
         else:
@@ -117,7 +119,7 @@ def textbook_model(spec: Spec) -> pm.Model:
     layout, names = spec.layout, [variable_name(group) for group in spec.groupings]
     coords = {key: values for variable in layout.variables.values() for key, values in variable.coords.items()}
     cut = "cut" if spec.scaling.structure is None else None
-    dims = {"standard_beta": "term"} if spec.design.nominal is None else {}
+    dims = {block: dim for term in spec.encoder.terms for block, dim in term.block_dims(spec.encoder).items()}
     with pm.Model(
         coords=coords | dict(zip(names, labels, strict=True)) | {"row": np.arange(len(rows))}, model=None
     ) as model:

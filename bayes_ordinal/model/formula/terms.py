@@ -22,13 +22,13 @@ _OPENS = re.compile(r"\s*+\(")
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class FormulaTerm:
     """A product of variables, in any order. The intercept has none."""
 
     variables: tuple[Expression, ...]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Term) and set(self.variables) == set(other.variables)
+        return isinstance(other, FormulaTerm) and set(self.variables) == set(other.variables)
 
     def __hash__(self) -> int:
         return hash(frozenset(self.variables))
@@ -37,14 +37,14 @@ class Term:
         return ":".join(v.text if ":" in v.label else v.label for v in self.variables) or "1"
 
 
-INTERCEPT = Term(())
+INTERCEPT = FormulaTerm(())
 
 
-def variables_of(terms: Iterable[Term]) -> list[Expression]:
+def variables_of(terms: Iterable[FormulaTerm]) -> list[Expression]:
     return list(dict.fromkeys(variable for term in terms for variable in term.variables))
 
 
-def uses(terms: Iterable[Term]) -> Uses:
+def uses(terms: Iterable[FormulaTerm]) -> Uses:
     bare: list[str] = []
     as_factor: list[str] = []
     computed: list[str] = []
@@ -165,7 +165,7 @@ _PARSER = DefaultFormulaParser()
 
 
 @lru_cache(64)
-def read_terms(text: str) -> list[Term]:
+def read_terms(text: str) -> list[FormulaTerm]:
     """The terms of the right side of a formula, by degree, the intercept among them unless it was removed."""
     places: dict[Expression, int] = {}
     words = []
@@ -184,7 +184,8 @@ def read_terms(text: str) -> list[Term]:
     except (FormulaicError, ValueError, RecursionError):
         raise _unreadable(text) from None
     terms = dict.fromkeys(
-        Term(tuple(variables[int(factor.expr[1:])] for factor in term.factors if factor.expr != "1")) for term in found
+        FormulaTerm(tuple(variables[int(factor.expr[1:])] for factor in term.factors if factor.expr != "1"))
+        for term in found
     )
     limits.at_most(len(terms.keys() - {INTERCEPT}), limits.COLUMNS, "terms in the formula", "Use fewer interactions.")
     return sorted(terms, key=lambda term: len(term.variables))
@@ -195,14 +196,14 @@ class ModelTerms:
     """All the terms of a model."""
 
     outcome: str
-    fixed: list[Term]
-    offsets: list[Term]
-    nominal: list[Term]
-    scale: list[Term]
-    bars: list[tuple[Bar, list[Term]]]
+    fixed: list[FormulaTerm]
+    offsets: list[FormulaTerm]
+    nominal: list[FormulaTerm]
+    scale: list[FormulaTerm]
+    bars: list[tuple[Bar, list[FormulaTerm]]]
 
     @property
-    def all(self) -> list[Term]:
+    def all(self) -> list[FormulaTerm]:
         return [*self.fixed, *self.offsets, *self.nominal, *self.scale, *(t for _, its in self.bars for t in its)]
 
     @cached_property
@@ -214,9 +215,9 @@ class ModelTerms:
         return [name for bar, _ in self.bars for name in bar.columns]
 
     @cached_property
-    def groupings(self) -> dict[tuple[str, ...], list[tuple[Bar, list[Term]]]]:
+    def groupings(self) -> dict[tuple[str, ...], list[tuple[Bar, list[FormulaTerm]]]]:
         """The group terms, each with its effects, by the columns that form their groups."""
-        found: dict[frozenset[str], list[tuple[Bar, list[Term]]]] = {}
+        found: dict[frozenset[str], list[tuple[Bar, list[FormulaTerm]]]] = {}
         for bar, effects in self.bars:
             found.setdefault(frozenset(bar.columns), []).append((bar, effects))
         return {bars[0][0].columns: bars for bars in found.values()}

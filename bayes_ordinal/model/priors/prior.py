@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
+from typing import NamedTuple
 
 from bayes_ordinal.errors import InputError, listing, unknown
 from bayes_ordinal.model.priors.induced_dirichlet import DF
@@ -20,12 +21,7 @@ _ARGUMENTS = {
     "lkj": ("eta",),
 }
 _SPELLINGS = {family.replace("_", ""): family for family in _ARGUMENTS} | {"t": "student_t", "halft": "half_student_t"}
-_FAMILIES = {
-    "thresholds": ("induced_dirichlet", "normal", "student_t", "cauchy"),
-    "sd": ("half_normal", "half_student_t", "half_cauchy", "exponential"),
-    "cor": ("lkj",),
-    "real": ("normal", "student_t", "cauchy"),
-}
+REAL_FAMILIES = ("normal", "student_t", "cauchy")
 # Families that are built on a Student-t: its family, and its degrees of freedom.
 _ON_STUDENT_T = {
     "cauchy": ("student_t", 1.0),
@@ -103,14 +99,19 @@ class Prior:
         return df, given.get("mean", given.get("location", 0.0)), scale
 
 
-DEFAULTS = {
-    "thresholds": Prior("induced_dirichlet", (4, 0, 2.5)),
-    "beta": Prior("normal", (0, 2.5)),
-    "nominal": Prior("normal", (0, 0.5)),
-    "log_scale": Prior("normal", (0, 0.5)),
-    "sd": Prior("half_student_t", (3, 2.5)),
-    "cor": Prior("lkj", (2,)),
-}
+class PriorRule(NamedTuple):
+    """For one kind of parameter: its default prior, the scale of that in words, and the families that suit it."""
+
+    default: Prior
+    default_scale: str
+    families: tuple[str, ...] = REAL_FAMILIES
+
+
+class Wanted(NamedTuple):
+    """A thing that needs a prior, and the keys of `priors=` that reach it, with its own name first."""
+
+    kind: str
+    keys: list[str]
 
 
 @dataclass(frozen=True)
@@ -123,11 +124,8 @@ class Assigned:
     by_user: bool
 
 
-def assign(given: Mapping[str, "str | Prior"], wanted: list[tuple[str, list[str]]]) -> list[Assigned]:
-    """A prior for each thing wanted: its kind, and the keys that reach it, with its own name first.
-
-    The kind itself is the last key, so the most specific one wins.
-    """
+def assign(given: Mapping[str, "str | Prior"], wanted: list[Wanted], rules: Mapping[str, PriorRule]) -> list[Assigned]:
+    """A prior for each thing wanted. The kind itself is the last key, so the most specific one wins."""
     known = list(dict.fromkeys(key for kind, keys in wanted for key in (*keys, kind)))
     for name in given:
         if name not in known:
@@ -135,8 +133,8 @@ def assign(given: Mapping[str, "str | Prior"], wanted: list[tuple[str, list[str]
     assigned = []
     for kind, keys in wanted:
         key = next((key for key in (*keys, kind) if key in given), None)
-        prior = DEFAULTS[kind] if key is None else Prior.parse(given[key])
-        families = _FAMILIES.get(kind, _FAMILIES["real"])
+        prior = rules[kind].default if key is None else Prior.parse(given[key])
+        families = rules[kind].families
         if prior.family not in families:
             raise InputError(f"The prior {prior} does not suit {key!r}. Use {listing(map(_usage, families))}.")
         assigned.append(Assigned(kind, keys[0], prior, key is not None))

@@ -12,7 +12,8 @@ import pandas as pd
 
 from bayes_ordinal.data.rows import Rows
 from bayes_ordinal.errors import InputError
-from bayes_ordinal.model.design import Design, encode_all, group_ids
+from bayes_ordinal.model.design import Design, group_ids
+from bayes_ordinal.model.encoding import encode_all
 from bayes_ordinal.model.find_study import find_study
 from bayes_ordinal.model.formula.terms import ModelTerms, model_terms
 from bayes_ordinal.model.formula.values import Memory

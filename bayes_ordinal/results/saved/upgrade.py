@@ -16,7 +16,8 @@ from natsort import natsorted, ns
 from bayes_ordinal.data.levels import as_factor
 from bayes_ordinal.data.uses import Uses
 from bayes_ordinal.errors import InputError, listing
-from bayes_ordinal.model.design import encode_all, evaluator_of
+from bayes_ordinal.model.design import evaluator_of
+from bayes_ordinal.model.encoding import encode_all
 from bayes_ordinal.model.formula.expression import function_of
 from bayes_ordinal.model.formula.functions import STATEFUL
 from bayes_ordinal.model.formula.references import asked_order

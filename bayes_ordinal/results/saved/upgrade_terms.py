@@ -138,9 +138,11 @@ class Rewriter(ast.NodeTransformer):
             ]
             spelt_out = reduce(lambda one, other: ast.BinOp(one, ast.BitOr(), other), cases)
         elif isinstance(a, Labelled):
-            spelt_out = _among(left, (levels := pd.Series(a.levels))[test(levels, b)].tolist())
+            levels = pd.Series(a.levels)
+            spelt_out = _among(left, levels[test(levels, b)].tolist())
         elif isinstance(b, Labelled):
-            spelt_out = _among(right, (levels := pd.Series(b.levels))[test(a, levels)].tolist())
+            levels = pd.Series(b.levels)
+            spelt_out = _among(right, levels[test(a, levels)].tolist())
         else:
             return node
         return node if today is not None and np.array_equal(today, self._value(spelt_out)) else spelt_out
