@@ -17,7 +17,7 @@ from bayes_ordinal.estimands.population.history import refuse_history
 from bayes_ordinal.estimands.predictors import held_quartiles
 from bayes_ordinal.estimands.targets import Target, refuse_crossing
 from bayes_ordinal.model.links import Link, link_named
-from bayes_ordinal.model.predictor import cuts, loading, location, sharpness
+from bayes_ordinal.model.predictor import cuts, inverse_scale, loading, location
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.plot.axis import default_columns, free_columns, held_values, provenance, settings
 from bayes_ordinal.results.guards import require_result
@@ -127,7 +127,7 @@ def _fitted(result: Result, variable: str | None, at: Mapping[str, Any], target:
     rows, labels, held = _profiles(spec, variable, at, target)
     design, parameters = spec.encoder.design(rows), result.parameters
     refuse_crossing(result, design)
-    eta, factor = location(parameters, design), sharpness(parameters, design)
+    eta, factor = location(parameters, design), inverse_scale(parameters, design)
     factor = np.ones_like(eta) if factor is None else factor
     variance = sum((loading(parameters, design, place) ** 2).sum(axis=-2) for place in range(len(spec.groupings)))
     thresholds = cuts(parameters, design) / factor[..., None] + eta[..., None]

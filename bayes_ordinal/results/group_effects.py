@@ -34,7 +34,7 @@ class Slots:
     def __init__(self, spec: Spec, blocks: Blocks) -> None:
         self.spec, self.blocks, rows = spec, blocks, blocks.rows
         self.design, self.y, self.codes = spec.design.take(rows), spec.y[rows], [code[rows] for code in spec.codes]
-        self.design = self.design._replace(x=np.asfortranarray(self.design.x))
+        self.design = self.design.with_columns(beta=np.asfortranarray(self.design.x))
         self.sets = max(1, _SLOTS // len(rows))
 
     def arguments(

@@ -7,7 +7,7 @@ import numpy as np
 from bayes_ordinal.model.design import Array, Design
 from bayes_ordinal.model.layout import Parameters
 from bayes_ordinal.model.links import Link
-from bayes_ordinal.model.predictor import bounds, cuts, group_shift
+from bayes_ordinal.model.predictor import bounds, cuts, group_shift, map_cuts
 from bayes_ordinal.results.group_effects import Known
 
 
@@ -26,8 +26,7 @@ def each_cut(parameters: Parameters, design: Design, shift: Array = 0) -> np.nda
     def apart(table: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(np.moveaxis(table, -1, 0))[..., None]
 
-    nominal = None if parameters.nominal is None else apart(parameters.nominal)
-    return cuts(parameters._replace(thresholds=apart(parameters.thresholds), nominal=nominal), design, shift)[..., 0]
+    return cuts(map_cuts(apart, parameters), design, shift)[..., 0]
 
 
 def count_below(values: np.ndarray, edges: Iterable[np.ndarray]) -> np.ndarray:

@@ -14,8 +14,8 @@ from trials import trial
 
 import bayes_ordinal as bo
 from bayes_ordinal.model.predictor import bounds, cuts
-from bayes_ordinal.model.priors.scaling import to_user
 from bayes_ordinal.model.priors.standardise import centred_root
+from bayes_ordinal.model.priors.user_scale import to_user
 
 LEVELS = ["none", "mild", "moderate", "severe"]
 FORMULA = "y ~ treatment + week + (1 | patient)"

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import bayes_ordinal as bo
 from bayes_ordinal.model.formula import evaluate
-from bayes_ordinal.model.priors import prior as priors
+from bayes_ordinal.model.terms.location import Location
 from bayes_ordinal.results.saved.columns import pack_column, unpack_column
 from scripts.simulate_pain import simulate
 
@@ -179,7 +179,8 @@ def test_effects_that_were_not_stored_are_drawn_alike(fit, tmp_path):
 
 def test_it_keeps_its_priors_when_the_defaults_change(fit, tmp_path, monkeypatch):
     fit.save(tmp_path / "fit.nc")
-    monkeypatch.setitem(priors.DEFAULTS, "beta", bo.Prior("normal", (0, 0.01)))
+    rule = Location.prior_rules["beta"]._replace(default=bo.Prior("normal", (0, 0.01)))
+    monkeypatch.setitem(Location.prior_rules, "beta", rule)
     model = bo.load(tmp_path / "fit.nc").model
     assert model.spec.priors == fit.spec.priors
     assert model.spec.notes == (

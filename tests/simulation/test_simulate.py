@@ -8,8 +8,8 @@ from scipy import integrate, special, stats
 
 import bayes_ordinal as bo
 from bayes_ordinal.model.predictor import cuts
-from bayes_ordinal.model.priors.scaling import to_user
-from bayes_ordinal.simulation.calibration.prior import draw_prior, log_prior, to_standard
+from bayes_ordinal.model.priors.user_scale import to_standard, to_user
+from bayes_ordinal.simulation.calibration.prior import draw_prior, log_prior
 
 LEVELS = ["low", "mid", "high"]
 FORMULA = "y ~ treatment + (1 | patient)"

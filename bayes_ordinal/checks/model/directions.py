@@ -14,7 +14,7 @@ import pandas as pd
 from bayes_ordinal.checks.model.slopes import Slope, possible_slopes
 from bayes_ordinal.checks.predictive.given_earlier import steps
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.predictor import sharpness
+from bayes_ordinal.model.predictor import inverse_scale
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.group_effects import Known
 
@@ -96,7 +96,7 @@ def increments(
     slopes. A slope's direction is the products of those of different ratings: the score for its variance, less the
     squares, which say little about it.
     """
-    linear, sharp = len(directions.column), sharpness(parameters, spec.design)
+    linear, factor = len(directions.column), inverse_scale(parameters, spec.design)
     scales = slice(linear, linear + directions.scale.shape[1])
     slopes = slice(scales.stop, scales.stop + len(directions.own_slopes))
     sloped = np.hstack([np.empty((len(spec.y), 0)), *(slope.values for slope in directions.own_slopes)])
@@ -110,7 +110,7 @@ def increments(
         carried, drift, belief = carried[: len(now)], drift[: len(now)], step.belief[..., None]
         covariates, density = directions.covariates[now][:, directions.column], spec.link.pdf(step.cuts)
         stretch = -_by_category(density * step.cuts)
-        density = density if sharp is None else density * sharp[0, now, None, None]
+        density = density if factor is None else density * factor[0, now, None, None]
         shift, aligned = -_by_category(density), drift @ (sloped[now, :, None] * owners)
 
         values = (step.by_node * belief.mT) @ carried

@@ -8,7 +8,8 @@ from bayes_ordinal.checks.verdict import Verdict, judged, skipped
 from bayes_ordinal.errors import listing
 from bayes_ordinal.inference.nuts.empty_levels import merge_empty_runs
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.priors.prior import DEFAULTS, Assigned
+from bayes_ordinal.model.priors.prior import Assigned
+from bayes_ordinal.model.priors.standardise import prior_rules
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.group_effects import integrate_groups, of_sets
@@ -108,7 +109,7 @@ def _looser(spec: Spec, blamed: list[Assigned], draws: np.ndarray) -> dict[str, 
     """The user's priors, with those at fault four times as wide as the default. Other thresholds get the default."""
     priors, sds = dict(spec.options["priors"]), _column_sds(spec)
     for item in blamed:
-        default = DEFAULTS[item.kind]
+        default = prior_rules(spec.encoder)[item.kind].default
         width = _WIDER * default.numbers[2] / sds.get(item.name, 1.0)
         if item.kind == "cor":
             priors[item.name] = "lkj(1)"

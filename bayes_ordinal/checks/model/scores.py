@@ -16,7 +16,7 @@ from bayes_ordinal.checks.predictive.replicates import thinned
 from bayes_ordinal.compute.threads import serial_blas
 from bayes_ordinal.inference.gee.clusters import clusters_of
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.predictor import sharpness
+from bayes_ordinal.model.predictor import inverse_scale, map_cuts
 from bayes_ordinal.model.spec import Spec
 from bayes_ordinal.results.fit import Fit
 from bayes_ordinal.results.gee_fit import GeeFit
@@ -74,17 +74,12 @@ def _centre(result: Result) -> tuple[Spec, Parameters, Known]:
         parameters, effects = thinned(result, 1)
         known = leaving_out(effects, spec.unit)
     cuts = [result.spec.levels.index(level) for level in spec.levels[:-1]]
-    roots, sharp = list(parameters.roots), sharpness(parameters, spec.design)
+    roots, factor = list(parameters.roots), inverse_scale(parameters, spec.design)
     if spec.unit is not None:
         # At an sd of 0 its score vanishes, so add a variance too small to matter.
-        z = spec.design.z[spec.unit] * (1 if sharp is None else sharp.T)
+        z = spec.design.z[spec.unit] * (1 if factor is None else factor.T)
         roots[spec.unit] = np.linalg.cholesky(roots[spec.unit] @ roots[spec.unit].mT + np.diag(0.005 / (z * z).mean(0)))
-    nominal = None if parameters.nominal is None else parameters.nominal[..., cuts]
-    return (
-        spec,
-        parameters._replace(thresholds=parameters.thresholds[:, cuts], nominal=nominal, roots=tuple(roots)),
-        known,
-    )
+    return spec, map_cuts(lambda part: part[..., cuts], parameters._replace(roots=tuple(roots))), known
 
 
 def _batches(parts: Iterable[Increments], categories: int) -> Iterator[Increments]:

@@ -25,9 +25,8 @@ DOUBLES = types.CPointer(types.float64)
 SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.voidptr)
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 _SOURCES = source_hash(
-    "model/priors/induced_dirichlet.py",
-    "model/predictor.py",
-    "model/priors/scaling.py",
+    *(f"model/{name}.py" for name in ("design", "layout", "predictor", "terms/*")),
+    *(f"model/priors/{name}.py" for name in ("induced_dirichlet", "scaling", "user_scale")),
     "inference/pymc/builder.py",
     *(f"inference/density/{name}.py" for name in ("graph", "likelihood", "native", "problem", "warps")),
 )

@@ -11,7 +11,8 @@ import numpy as np
 from bayes_ordinal.inference.density.warps import GapWarp, SdWarp, Spikes, log_bridge, log_gaps, open_spikes, signed_sd
 from bayes_ordinal.model.design import Array, Design
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.priors.scaling import Scaling, to_user
+from bayes_ordinal.model.priors.scaling import Scaling
+from bayes_ordinal.model.priors.user_scale import to_user
 
 
 class Shaping(NamedTuple):
@@ -63,7 +64,9 @@ class Problem(NamedTuple):
 
 
 def map_arrays(function: Callable[[np.ndarray], Any], record: Any) -> Any:
-    """A record of nested tuples, with each array replaced."""
+    """A record of nested tuples and dicts, with each array replaced."""
+    if isinstance(record, dict):
+        return {key: map_arrays(function, part) for key, part in record.items()}
     if isinstance(record, tuple):
         parts = [map_arrays(function, part) for part in record]
         return type(record)(*parts) if hasattr(record, "_fields") else tuple(parts)

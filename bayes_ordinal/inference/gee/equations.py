@@ -59,7 +59,7 @@ def cut_slopes(parameters: Parameters, design: Design, cuts: np.ndarray, jacobia
         per_cut, rest = np.split(rest, [design.nominal.shape[1] * count])
         slopes -= (design.nominal @ per_cut.reshape(design.nominal.shape[1], -1)).reshape(slopes.shape)
     if design.scale is not None:
-        slopes *= predictor.sharpness(parameters, design)[:, None, None]
+        slopes *= predictor.inverse_scale(parameters, design)[:, None, None]
         slopes -= cuts[:, :, None] * (design.scale @ rest[: design.scale.shape[1]])[:, None]
     return slopes
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from bayes_ordinal.inference.density.mode import Frame, LogDensity
 from bayes_ordinal.inference.density.problem import constrain
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.priors.scaling import to_user
+from bayes_ordinal.model.priors.user_scale import to_user
 from bayes_ordinal.model.spec import Spec
 
 _STEP = 1e-5
