@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import bayes_ordinal as bo
-from bayes_ordinal.model.predictor import bounds, cuts
+from bayes_ordinal.model.predictor import bounds, cuts, location, without_location
 from bayes_ordinal.model.priors.prior import PriorRule, Wanted
 from bayes_ordinal.model.priors.standardise import block_of
 from bayes_ordinal.model.priors.user_scale import to_standard, to_user
@@ -58,9 +58,6 @@ class Rising(Term):
         """Whether a row has reached each level."""
         return np.cumsum(matrices[self.kind][:, ::-1], axis=1)[:, ::-1]
 
-    def location(self, parameters, columns):
-        return parameters.blocks[self.kind] @ columns.T
-
     def symbols(self, encoder):
         return ["rising(dose)"]
 
@@ -97,6 +94,8 @@ def test_a_new_term_moves_the_bounds_of_fitted_and_new_rows(rising):
     around = np.take_along_axis(expected, spec.y[:, None] + [0, 1], axis=1)
     assert_allclose(special.expit(bounds(parameters, spec.design, spec.y)).T, special.expit(around))
     assert_allclose(cuts(parameters, spec.encoder.design(DATA.iloc[[5]])), expected[[5], 1:-1])
+    assert_allclose(location(parameters, spec.design), eta)
+    assert_allclose(cuts(parameters, without_location(spec.design), eta), expected[:, 1:-1])
 
 
 def test_every_kind_together_goes_to_the_users_scale_and_back(rising):

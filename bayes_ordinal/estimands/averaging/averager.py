@@ -15,7 +15,7 @@ from bayes_ordinal.estimands.population.cells import Rows
 from bayes_ordinal.estimands.targets import Target, fitted_codes, own_effects, refuse_crossing
 from bayes_ordinal.model.design import Design
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.predictor import group_shift, inverse_scale, loading, location
+from bayes_ordinal.model.predictor import group_shift, inverse_scale, loading, location, without_location
 from bayes_ordinal.results.ratings import each_cut
 from bayes_ordinal.results.result import Effects, Result
 
@@ -114,7 +114,7 @@ class Averager:
 
     def _condensed(self, curve: Curve, rows: _Rows, sets: np.ndarray, edges: np.ndarray, bins: float) -> np.ndarray:
         """`edges` are those of the runs, within which rows differ by eta alone."""
-        runs = rows.design.with_columns(beta=rows.design.x[:, :0], offset=None).take(edges[:-1])
+        runs = rows.design.take(edges[:-1])
         first_runs, smoothness = np.searchsorted(edges, rows.cell_edges), SMOOTHNESS[self.result.spec.link.name]
 
         def part(some: np.ndarray) -> np.ndarray:
@@ -124,8 +124,7 @@ class Averager:
             width = bins * np.hypot(smoothness, spread) / (1 if factor is None else factor)
             eta, mass, nodes = condense(eta, rows.weights, edges, width)
             run = np.repeat(np.arange(len(runs.x)), np.diff(nodes))
-            without_beta = parameters.with_blocks({"beta": parameters.beta[:, :0]})
-            values = np.moveaxis(each_cut(without_beta, runs.take(run), eta), 0, -1)
+            values = np.moveaxis(each_cut(parameters, without_location(runs).take(run), eta), 0, -1)
             with np.errstate(all="ignore"):
                 return _sums(curve(values, spread[:, run, None]), mass, nodes[first_runs])
 
@@ -151,7 +150,7 @@ class Averager:
         design = spec.encoder.design(rows.frame)
         refuse_crossing(self.result, design)
         slopes = design.z if self.target.name == "population" else ()
-        kinds = fingerprint([rows.cell, *design.with_columns(beta=None, offset=None)._replace(z=slopes).all_columns()])
+        kinds = fingerprint([rows.cell, *without_location(design)._replace(z=slopes).all_columns()])
         order = np.lexsort((kinds, rows.cell))
         design = design.take(order)
         codes = [code[order] for code in fitted_codes(spec, rows.frame)] if self.effects else []

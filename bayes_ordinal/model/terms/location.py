@@ -79,8 +79,5 @@ class Location(Term):
         shift = _standardised(parameters, scaling) @ scaling.shift
         return parameters._replace(thresholds=parameters.thresholds - shift[..., None])
 
-    def location(self, parameters: Parameters, columns: Array) -> Array:
-        return parameters.beta @ columns.T
-
     def symbols(self, encoder: Encoder) -> list[str]:
         return ["x'beta"]

@@ -45,7 +45,7 @@ class Nominal(Term):
 
     kind = "nominal"
     argument = "nominal"
-    per_cut = True
+    acts_on = "cuts"
     prior_rules: ClassVar = {
         "nominal": PriorRule(Prior("normal", (0, 0.5)), "on departures from a common coefficient, per sd of the column")
     }

@@ -49,7 +49,7 @@ class Offset(Term):
     def unadjust(self, parameters: Parameters, scaling: Scaling) -> Parameters:
         return parameters._replace(thresholds=parameters.thresholds - scaling.origin[0])
 
-    def location(self, parameters: Parameters, columns: Array) -> Array:
+    def by_row(self, parameters: Parameters, columns: Array) -> Array:
         return columns
 
     def symbols(self, encoder: Encoder) -> list[str]:

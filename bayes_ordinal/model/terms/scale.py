@@ -24,6 +24,7 @@ class Scale(Term):
 
     kind = "log_scale"
     argument = "scale"
+    acts_on = "log_scale"
     prior_rules: ClassVar = {"log_scale": PriorRule(Prior("normal", (0, 0.5)), "per sd of the centred column")}
 
     def formula_terms(self, formula: ModelTerms) -> list[FormulaTerm]:
@@ -68,9 +69,6 @@ class Scale(Term):
             return part * (unit if part.ndim == unit.ndim else unit[..., None])
 
         return parameters.map(stretch).with_blocks({self.kind: parameters.log_scale})
-
-    def log_scale(self, parameters: Parameters, columns: Array) -> Array:
-        return parameters.log_scale @ columns.T
 
     def divisors(self) -> list[str]:
         return ["exp(s'zeta)"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,8 @@ class Term:
     kind: ClassVar[str]
     argument: ClassVar[str | None] = None  # of Model, if its formula stands there
     prior_rules: ClassVar[dict[str, PriorRule]] = {}  # by the key that `priors=` takes
-    per_cut: ClassVar[bool] = False  # if so its block is column x cut, and each cut loses columns @ block
+    # `by_row` adds to eta or to the log scale. On the cuts, its block is column x cut, and they lose columns @ block.
+    acts_on: ClassVar[Literal["eta", "cuts", "log_scale"]] = "eta"
 
     # Its columns
 
@@ -107,13 +108,9 @@ class Term:
 
     # What it adds to the bounds
 
-    def location(self, parameters: Parameters, columns: Array) -> Array | None:
-        """By row, its part of eta."""
-        return None
-
-    def log_scale(self, parameters: Parameters, columns: Array) -> Array | None:
-        """By row, its part of the log of the latent scale."""
-        return None
+    def by_row(self, parameters: Parameters, columns: Array) -> Array:
+        """Its part of what it `acts_on`, from its entry in a Design."""
+        return parameters.blocks[self.kind] @ columns.T
 
     def symbols(self, encoder: Encoder) -> list[str]:
         """Its parts of the printed equation's difference."""
