@@ -19,7 +19,8 @@ from bayes_ordinal.inference.density.warps import (
 )
 from bayes_ordinal.model.design import Array, Design
 from bayes_ordinal.model.layout import Parameters
-from bayes_ordinal.model.priors.scaling import Scaling, to_user
+from bayes_ordinal.model.priors.scaling import Scaling
+from bayes_ordinal.model.priors.user_scale import to_user
 
 
 class EffectCoordinates(NamedTuple):
