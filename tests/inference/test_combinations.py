@@ -97,7 +97,10 @@ def _(c):
     table, posterior = c.wald.summary(), sane(c.fit.summary())
     assert list(table.index) == list(posterior.index) and c.wald.loglik < 0
     assert abs(table.estimate["week"] - posterior.estimate["week"]) < posterior.std_error["week"]
-    assert bo.wald_table(table.estimate["week"], table.std_error["week"]).p[0] == pytest.approx(table.p["week"])
+    plain = bo.wald_table(table.estimate["week"], table.std_error["week"]).loc[0]
+    # Only p allows for few groups.
+    assert plain.z == pytest.approx(table.z["week"]) and plain.p <= table.p["week"] * (1 + 1e-9)
+    assert c.wald.few_groups_note is not None or plain.p == pytest.approx(table.p["week"])
     assert np.isfinite(bo.wald(c.model, prior=True).estimate).all()
 
 

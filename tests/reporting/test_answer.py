@@ -150,7 +150,7 @@ def daily():
 def test_refused_population_effects_are_explained_and_not_shown(tmp_path, engine, terms, rows, reason):
     result = engine(bo.Model(f"y ~ {terms} + (1 | person)", daily().query(rows)))
     page, text = page_of(result, tmp_path), bo.describe(result, "arm")
-    assert page.find(id="answer").get_text().count(reason) == 1 and reason in text
+    assert sum(reason in box.get_text() for box in page.find(id="answer")("p")) == 1 and reason in text
     assert not page.find(id="answer")("img") and not page.find(id="comparison")(["img", "table"])
     assert "when arm is “b” and" not in page.get_text() and "Probabilities P(" not in page.get_text()
     assert "population-averaged odds" not in text and ("conditional odds ratio" in text) == (engine is bo.wald)

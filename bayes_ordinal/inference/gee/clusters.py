@@ -93,7 +93,8 @@ def incomplete(spec: Spec) -> bool:
     subjects, schedule = spec.study.subjects, spec.study.schedule
     if subjects is None or subjects.are_clusters:
         return False
-    if any(reason.startswith("missing") for reason in spec.left_out):
+    # A row with a weight of 0 has no subject, and is no loss.
+    if np.count_nonzero(subjects.codes >= 0) > len(spec.used):
         return True
     codes = codes_of(subjects.codes[spec.used])
     if schedule is None or not schedule.is_planned:
@@ -101,4 +102,4 @@ def incomplete(spec: Spec) -> bool:
     visits = schedule.nearest()[spec.used]
     planned = len(schedule.visits)
     attended = pd.unique((codes * planned + visits)[visits >= 0])
-    return len(attended) < (codes.max() + 1) * planned
+    return len(attended) < (int(codes.max()) + 1) * planned
