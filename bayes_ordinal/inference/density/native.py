@@ -27,6 +27,7 @@ _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p
 _SOURCES = source_hash(
     *(f"model/{name}.py" for name in ("design", "layout", "predictor", "terms/*")),
     *(f"model/priors/{name}.py" for name in ("induced_dirichlet", "scaling", "user_scale")),
+    "model/families/*.py",
     "inference/pymc/builder.py",
     *(f"inference/density/{name}.py" for name in ("graph", "likelihood", "native", "problem", "warps")),
 )
