@@ -177,7 +177,7 @@ class Spec:
             weights=self.frequency,
             copies=np.ones(len(self.y)),
             priors=tuple(prior for prior in self.priors if prior.kind not in ("sd", "cor")),
-            scaling=self.scaling._replace(blocks=blocks, spreads=()),
+            scaling=self.scaling._replace(blocks=blocks).with_term("groups", (), ()),
         )
 
     def with_standardised_priors(self, blocks: tuple[Block, ...]) -> "Spec":
