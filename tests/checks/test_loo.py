@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
+from trials import normal_by_patient, trial
 
 import bayes_ordinal as bo
 from bayes_ordinal.checks.loo import cross_validation
@@ -57,12 +58,13 @@ def fit(pain):
 @pytest.fixture(scope="module")
 def clinics():
     """Simulated: 60 patients at 4 weeks, in 12 sites, with 5 raters who cross both."""
-    rng = np.random.default_rng(3)
-    patient, week, rater = np.repeat(np.arange(60), 4), np.tile(np.arange(4), 60), rng.integers(5, size=240)
-    latent = rng.normal(0, 1.3, 60)[patient] + rng.normal(0, 1, 12)[patient // 5] + rng.normal(0, 0.7, 5)[rater]
-    latent += rng.normal(0.3, 0.6, 60)[patient] * week + rng.logistic(size=240)
-    y = np.digitize(latent, [-1, 0.5, 2])
-    return pd.DataFrame({"y": y, "patient": patient, "week": week, "site": patient // 5, "rater": rater})
+
+    def shift(d, rng):
+        shared = rng.normal(0, 1, 12)[d["site"]] + rng.normal(0, 0.7, 5)[d["rater"]]
+        return shared + (0.3 + 0.6 * normal_by_patient(d, rng)) * d["week"]
+
+    columns = {"site": lambda d, rng: d["patient"] // 5, "rater": lambda d, rng: rng.integers(5, size=len(d))}
+    return trial(60, 4, seed=3, sd=1.3, effect=0, trend=0, cuts=(-1, 0.5, 2), columns=columns, shift=shift)
 
 
 def test_leaving_a_patient_out_agrees_with_sixty_exact_refits(pain, fit):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
+from trials import arm, trial
 
 import bayes_ordinal as bo
 from bayes_ordinal.checks.predictive.cells import cells_of
@@ -25,14 +26,8 @@ def tree(fit):
     return bo.to_arviz(fit)
 
 
-def trial(patients, arm_by_week=0.0, leaving=0.0):
-    """Simulated: four weeks, and a chance of leaving after a rating in the top category."""
-    rng = np.random.default_rng(1)
-    patient, week = np.repeat(np.arange(patients), 4), np.tile(np.arange(4), patients)
-    latent = rng.normal(0, 2, patients)[patient] + arm_by_week * (patient % 2) * week + rng.logistic(size=len(week))
-    data = pd.DataFrame({"y": np.digitize(latent, [-1, 1]), "patient": patient, "week": week, "arm": patient % 2})
-    leaves = (data["y"] == 2) & (rng.random(len(data)) < leaving)
-    return data[leaves.groupby(patient).cumsum() - leaves == 0]
+def four_weeks(patients, **options):
+    return trial(patients, 4, seed=1, sd=2, effect=0, trend=0, cuts=(-1, 1), columns={"arm": arm}, **options)
 
 
 @pytest.mark.parametrize("cumulative", [False, True])
@@ -61,13 +56,14 @@ def test_without_groups_a_weighted_count_is_binomial():
 
 
 def test_an_omitted_interaction_shows_by_cell_but_not_overall():
-    result = bo.wald(bo.Model("y ~ arm + week + (1 | patient)", trial(400, arm_by_week=1.0)))
+    data = four_weeks(400, shift=lambda d, rng: d["arm"] * d["week"])
+    result = bo.wald(bo.Model("y ~ arm + week + (1 | patient)", data))
     assert bo.predictive_check(result, by=["arm", "week"])["p"].min() < 0.003
     assert bo.predictive_check(result)["p"].min() > 0.1
 
 
 def test_dropout_does_not_condemn_a_correct_model():
-    result = bo.wald(bo.Model("y ~ week + (1 | patient)", trial(1500, leaving=0.5)))
+    result = bo.wald(bo.Model("y ~ week + (1 | patient)", four_weeks(1500, leaving=0.5)))
     table = bo.predictive_check(result, by="week")
     assert set(table["patients"]) == {"same", "followed"} and table["p"].min() > 0.01
     assert bo.predictive_check(result, by="week", patients="new")["p"].min() < 0.003

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
+from trials import arm, normal_by_patient, trial
 
 import bayes_ordinal as bo
 from bayes_ordinal.estimands import targets
@@ -29,13 +30,10 @@ def wald(fit):
     return bo.wald(fit.model)
 
 
-def simulated(patients, seed=0):
+def simulated(patients):
     """Four visits; the arm raises the latent score by 1."""
-    rng, patient = np.random.default_rng(seed), np.repeat(np.arange(patients), 4)
-    data = pd.DataFrame({"patient": patient, "arm": patient % 2, "week": np.tile(np.arange(4), patients)})
-    data["age"] = rng.normal(size=patients)[patient]
-    latent = data.arm + 1.5 * data.age + 1.5 * rng.normal(size=patients)[patient] + rng.logistic(size=len(data))
-    return data.assign(y=np.digitize(latent, [-1, 0.5, 2]))
+    options = {"columns": {"arm": arm, "age": normal_by_patient}, "shift": lambda d, rng: 1.5 * d.age}
+    return trial(patients, 4, sd=1.5, effect=1, trend=0, cuts=(-1, 0.5, 2), **options).drop(columns="treatment")
 
 
 def test_a_table_is_tidy_and_says_what_it_is(fit):

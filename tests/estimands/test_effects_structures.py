@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 from scipy import special
+from trials import arm, normal_by_patient, trial
 
 import bayes_ordinal as bo
 from bayes_ordinal.estimands.averaging import averager as averaging
@@ -20,13 +21,16 @@ ERRORS = {
 }
 
 
-def trial(patients=40):
-    rng, patient = np.random.default_rng(0), np.repeat(np.arange(patients), 3)
-    columns = {"patient": patient, "arm": patient % 2, "week": np.tile([0, 1, 2], patients), "site": patient // 8}
-    columns |= {"age": rng.normal(size=patients)[patient], "dose": rng.uniform(size=patients)[patient]}
-    return pd.DataFrame(
-        columns | {"rater": rng.integers(5, size=len(patient)), "y": rng.integers(4, size=len(patient))}
-    )
+def clinics(patients=40):
+    """The ratings hardly matter: the tests state the parameters."""
+    columns = {
+        "arm": arm,
+        "site": lambda d, rng: d.patient // 8,
+        "age": normal_by_patient,
+        "dose": lambda d, rng: rng.uniform(size=patients)[d.patient],
+        "rater": lambda d, rng: rng.integers(5, size=len(d)),
+    }
+    return trial(patients, cuts=THRESHOLDS, columns=columns).drop(columns="treatment")
 
 
 def posterior(model, vectors):
@@ -44,7 +48,7 @@ def posterior(model, vectors):
 
 
 def fixed(terms, rest, draws=2, **options):
-    model = bo.Model(f"y ~ arm + week + age {terms}", trial(), **options)
+    model = bo.Model(f"y ~ arm + week + age {terms}", clinics(), **options)
     return posterior(model, np.tile([*THRESHOLDS, *BETA, *rest], (draws, 1)))
 
 
@@ -73,7 +77,7 @@ STRUCTURES = {
 def test_population_probabilities_and_predictions_match_brute_force(name, link):
     terms, options, rest, shift = STRUCTURES[name]
     fit, rng = fixed(terms, rest, draws=3000, link=link, **options), np.random.default_rng(1)
-    rows = trial().loc[np.tile(np.arange(120), 3000)]
+    rows = clinics().loc[np.tile(np.arange(120), 3000)]
     error = ERRORS[link](rng, len(rows)) * (np.exp(0.6 * rows.arm) if name == "scale" else 1)
     latent = rows[["arm", "week", "age"]] @ BETA + shift(rows, rng.normal(size=(2, len(rows)))) + error
     cuts = THRESHOLDS - (np.outer(rows.dose, rest[:3]) if name == "nominal" else 0)
@@ -88,7 +92,7 @@ def test_population_probabilities_and_predictions_match_brute_force(name, link):
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 @pytest.mark.parametrize("sd", [0, 0.5, 2, 8])
 def test_a_large_population_is_condensed_within_the_stated_error(link, sd):
-    data = trial(600).assign(age=lambda d: d.age**3)
+    data = clinics(600).assign(age=lambda d: d.age**3)
     model = bo.Model("y ~ arm + week + age + (1 | patient)", data, link=link, scale="~ arm")
     table = bo.probabilities(
         posterior(model, [[*THRESHOLDS, *BETA, -0.5, sd]] * 2), by="week", target="population", cumulative=True
@@ -121,7 +125,7 @@ def stood_in(monkeypatch):
     [*((name, "logit", 0.03) for name in CONTINUOUS), ("slope", "probit", 0.03), ("scale", "logit", 1)],
 )
 def test_stand_in_rows_give_each_draw_its_row_by_row_mean(name, link, width, stood_in):
-    (terms, options, rest, parts), data = CONTINUOUS[name], trial(700)
+    (terms, options, rest, parts), data = CONTINUOUS[name], clinics(700)
     model, centre = bo.Model(f"y ~ arm + week + age + {terms}", data, link=link, **options), [*THRESHOLDS, *BETA, *rest]
     draws = centre + width * np.random.default_rng(1).standard_t(10, (400, len(centre)))
     draws[:, :3], draws[:, -1] = np.sort(draws[:, :3]), abs(draws[:, -1])
@@ -137,7 +141,7 @@ def test_stand_in_rows_give_each_draw_its_row_by_row_mean(name, link, width, sto
 
 
 def test_stand_ins_keep_rare_rows_small_cells_and_far_tails(monkeypatch, stood_in):
-    data = trial(700).assign(clinic=lambda d: d.patient.clip(upper=2), age=lambda d: d.age + 6 * (d.patient == 9))
+    data = clinics(700).assign(clinic=lambda d: d.patient.clip(upper=2), age=lambda d: d.age + 6 * (d.patient == 9))
     model = bo.Model("y ~ arm + week + age + (1 | patient)", data, scale="~ dose")
     fit = posterior(model, np.random.default_rng(1).normal([-16, 0, 1.5, *BETA, 0.3, 1.5], 0.02, (600, 8)))
     found = bo.probabilities(fit, data, by="clinic", target="population")
@@ -148,7 +152,7 @@ def test_stand_ins_keep_rare_rows_small_cells_and_far_tails(monkeypatch, stood_i
 
 
 def test_stand_ins_keep_the_odds_ratios_of_a_separated_arm(monkeypatch):
-    model = bo.Model("y ~ arm + week + age + (1 + dose || patient)", trial(700), link="probit")
+    model = bo.Model("y ~ arm + week + age + (1 + dose || patient)", clinics(700), link="probit")
     rng = np.random.default_rng(1)
     draws = rng.normal([*THRESHOLDS, *BETA, 1.0, 0.8], 0.03, (600, 8))
     draws[:, 3] = -4 - 3 * abs(rng.normal(size=600))
@@ -173,7 +177,7 @@ def test_the_conditional_link_contrast_is_the_coefficient(link):
 
 
 def test_each_scale_follows_its_definition():
-    fit, data = fixed("+ (1 | patient)", [1.5], link="probit"), trial()
+    fit, data = fixed("+ (1 | patient)", [1.5], link="probit"), clinics()
     eta = (data[["week", "age"]] @ BETA[1:]).to_numpy()[:, None]
 
     def below(shift, sd):
@@ -208,11 +212,11 @@ def test_nominal_effects_differ_by_cut_and_crossing_is_refused():
     assert_allclose(bo.contrast(fit, "dose", target="conditional", values=(0, 1)).estimate, np.exp([0.5, 0, -0.7]))
     for ask in (bo.probabilities, bo.predict):
         with pytest.raises(bo.InputError, match=r"dose = -2 .* 1\|2 and 2\|3 cross"):
-            ask(fit, trial().assign(dose=-2), target="population")
+            ask(fit, clinics().assign(dose=-2), target="population")
 
 
 def test_a_patients_rows_share_a_fresh_effect():
-    fit, rows = fixed("+ (1 | patient)", [3.0], draws=4000), trial().loc[[0, 0, 0]].assign(patient=["a", "a", "b"])
+    fit, rows = fixed("+ (1 | patient)", [3.0], draws=4000), clinics().loc[[0, 0, 0]].assign(patient=["a", "a", "b"])
     ratings = bo.predict(fit, rows, target="population", seed=2)
     correlation = np.corrcoef(ratings.values[0].T)
     assert correlation[0, 1] > 0.5

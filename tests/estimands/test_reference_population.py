@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from trials import trial
+from trials import trial, until_leaving
 
 import bayes_ordinal as bo
 
@@ -14,8 +14,7 @@ POPULATION = {"target": "population"}
 
 
 def with_dropout(data, rng, worst=0.5):
-    leaves = pd.Series(rng.random(len(data)) < np.where(data.y >= 2, worst, 0.05), data.index).astype(int)
-    return data[leaves.groupby(data.patient).cumsum() - leaves == 0]
+    return until_leaving(data, rng.random(len(data)) < np.where(data.y >= 2, worst, 0.05))
 
 
 @pytest.fixture(scope="module")

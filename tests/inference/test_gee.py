@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
+from trials import arm, normal_by_row, trial
 
 import bayes_ordinal as bo
 from bayes_ordinal.inference.gee.association import working_correlation
@@ -26,12 +27,10 @@ CDFS = {
 }
 
 
-def trial(groups=60, visits=3, seed=0, cuts=(-1, 0.5, 2)):
-    rng = np.random.default_rng(seed)
-    g, t = np.divmod(np.arange(groups * visits), visits)
-    data = pd.DataFrame({"g": g, "t": t, "arm": g % 2, "x": rng.normal(size=len(g))})
-    latent = data["arm"] + 0.5 * data["x"] + rng.normal(size=groups)[g] + rng.logistic(size=len(g))
-    return data.assign(y=np.digitize(latent, cuts))
+def clusters(groups=60, visits=3, seed=0, cuts=(-1, 0.5, 2)):
+    options = {"columns": {"arm": arm, "x": normal_by_row}, "shift": lambda d, rng: 0.5 * d["x"]}
+    data = trial(groups, visits, seed=seed, effect=1, trend=0, cuts=cuts, **options)
+    return data.rename(columns={"patient": "g", "week": "t"})[["g", "t", "arm", "x", "y"]]
 
 
 def numbers(model, **options):
@@ -57,7 +56,7 @@ def test_arthritis_as_multgee(shared):
 def test_two_levels_as_statsmodels(correction, cov_type):
     import statsmodels.api as sm
 
-    data = trial(20, 4, cuts=[0.5]).iloc[:-2]
+    data = clusters(20, 4, cuts=[0.5]).iloc[:-2]
     theirs = sm.GEE(data["y"], data[["arm", "x"]].assign(one=-1.0), data["g"], family=sm.families.Binomial())
     theirs = theirs.fit(cov_type=cov_type, ctol=1e-10)
     ours, order = bo.gee(bo.Model(FORMULA, data), correction=correction), ["0|1", "arm", "x"]
@@ -69,7 +68,7 @@ def test_two_levels_as_statsmodels(correction, cov_type):
 def test_ordinal_estimates_as_statsmodels():
     from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-    data = trial()
+    data = clusters()
     theirs = OrderedModel(data["y"], data[["arm", "x"]], distr="probit").fit(method="newton", disp=False)
     ours = bo.gee(bo.Model(FORMULA, data, link="probit")).summary()
     assert_allclose(ours.loc[["arm", "x"], "estimate"], theirs.params[:2], atol=1e-5)
@@ -134,7 +133,7 @@ MODELS = {
 )
 def test_solves_the_textbook_equations(kind, link, association):
     options, formula, free, cuts_of = MODELS[kind]
-    data, free = trial(30).drop(index=[0, 4, 5]), list(free)
+    data, free = clusters(30).drop(index=[0, 4, 5]), list(free)
     result = bo.gee(bo.Model(formula, data, link=link, **options), association=association, correction="none")
     estimate = result.summary()["estimate"].to_numpy()[free]
     step, cov = brute_force(data, cuts_of, CDFS[link], estimate, result.local_odds_ratio)
@@ -143,7 +142,7 @@ def test_solves_the_textbook_equations(kind, link, association):
 
 
 def test_local_odds_ratio_of_two_binary_ratings_is_their_odds_ratio():
-    data = trial(80, 2, cuts=[0.5])
+    data = clusters(80, 2, cuts=[0.5])
     table = pd.crosstab(*data.pivot(index="g", columns="t", values="y").to_numpy().T).to_numpy()
     result = bo.gee(bo.Model("y ~ arm + t + (1 | g)", data), association="uniform")
     assert result.local_odds_ratio == pytest.approx(table[0, 0] * table[1, 1] / table[0, 1] / table[1, 0])
@@ -161,14 +160,14 @@ def test_working_tables_have_their_margins_and_ratio(seed, levels, log_ratio):
 @BOTH
 @given(seed=st.integers(0, 1000))
 def test_row_order_and_index_change_nothing(association, seed):
-    data = trial(30).iloc[2:]
+    data = clusters(30).iloc[2:]
     shuffled = data.sample(frac=1, random_state=seed).set_axis(["same"] * len(data))
     assert_allclose(*(numbers(bo.Model(FORMULA, d), association=association) for d in (data, shuffled)), atol=1e-8)
 
 
 @BOTH
 def test_units_and_origin_change_nothing(association):
-    data = trial()
+    data = clusters()
     near, far = (
         bo.gee(bo.Model("y ~ arm * x + (1 | g)", data.assign(x=x)), association=association).summary()
         for x in (data["x"], 1e5 + 1000 * data["x"])
@@ -181,7 +180,7 @@ def test_units_and_origin_change_nothing(association):
 @BOTH
 @pytest.mark.parametrize("groups", [12, 60])
 def test_weights_are_repeats(association, groups):
-    data = trial(groups).assign(w=lambda d: 1 + (d["x"] > 0), n=lambda d: 1 + d["g"] % 3)
+    data = clusters(groups).assign(w=lambda d: 1 + (d["x"] > 0), n=lambda d: 1 + d["g"] % 3)
     copies = data.loc[data.index.repeat(data["n"])]
     copies = copies.assign(g=10 * copies["g"] + copies.groupby(level=0).cumcount()).reset_index(drop=True)
     written = bo.Model(FORMULA, copies.loc[copies.index.repeat(copies["w"])], time="t")
@@ -198,14 +197,14 @@ def test_without_a_group_term_each_rating_stands_alone():
 
 @pytest.mark.parametrize("terms", ["(1 | site/g)", "(1 | g) + (1 | site)", "(1 + x | site)"])
 def test_clusters_on_the_outermost_group(terms):
-    data = trial().assign(site=lambda d: d["g"] // 5)
+    data = clusters().assign(site=lambda d: d["g"] // 5)
     model = bo.Model(f"y ~ arm + x + {terms}", data)
     assert_allclose(numbers(model), numbers(bo.Model("y ~ arm + x + (1 | site)", data)))
     assert (bo.gee(model).cluster, bo.gee(model).groups) == ("site", 12)
 
 
 def test_few_groups_get_a_named_correction_and_a_t_reference():
-    few, many = (bo.gee(bo.Model(FORMULA, trial(groups))) for groups in (49, 50))
+    few, many = (bo.gee(bo.Model(FORMULA, clusters(groups))) for groups in (49, 50))
     row = few.summary().loc["arm"]
     assert row["p"] == pytest.approx(2 * stats.t(47).sf(abs(row["z"])))
     assert row["upper"] == pytest.approx(row["estimate"] + stats.t(47).ppf(0.975) * row["std_error"])
@@ -214,7 +213,7 @@ def test_few_groups_get_a_named_correction_and_a_t_reference():
 
 
 def test_summary_is_population_averaged_without_an_sd():
-    logit, probit = (bo.gee(bo.Model(FORMULA, trial(), link=link)) for link in ("logit", "probit"))
+    logit, probit = (bo.gee(bo.Model(FORMULA, clusters(), link=link)) for link in ("logit", "probit"))
     assert list(logit.summary().index) == list(logit.cov) == ["0|1", "1|2", "2|3", "arm", "x"]
     assert logit.summary().loc["arm", "lower"] > 0 and "population-averaged log odds ratios" in repr(logit)
     assert "odds" not in repr(probit)
@@ -222,7 +221,7 @@ def test_summary_is_population_averaged_without_an_sd():
 
 
 def test_incomplete_follow_up_is_named_with_and_without_blank_rows():
-    data = trial()
+    data = clusters()
     gone = (data["t"] == 2) & (data["g"] < 10)
     blank, absent, whole = (
         bo.gee(bo.Model("y ~ arm + t + (1 | g)", d)) for d in (data.assign(y=data["y"].mask(gone)), data[~gone], data)
@@ -234,7 +233,7 @@ def test_incomplete_follow_up_is_named_with_and_without_blank_rows():
 
 @pytest.mark.parametrize("empty", [0, 2, 4])
 def test_an_empty_level_is_left_out_and_named(empty):
-    data = trial()
+    data = clusters()
     model = bo.Model(FORMULA, data.assign(y=data["y"] + (data["y"] >= empty)), levels=range(5))
     assert_allclose(numbers(model), numbers(bo.Model(FORMULA, data)))
     assert f"No row has the level {empty}" in repr(bo.gee(model))
@@ -243,7 +242,7 @@ def test_an_empty_level_is_left_out_and_named(empty):
 @BOTH
 @pytest.mark.parametrize("link", CDFS)
 def test_separation_is_named_and_spares_the_other_terms(link, association):
-    data = trial(120).assign(y=lambda d: d["y"] * (1 - d["arm"]))
+    data = clusters(120).assign(y=lambda d: d["y"] * (1 - d["arm"]))
     with pytest.warns(bo.FitWarning, match="do not bound 'arm'"):
         table = bo.gee(bo.Model(FORMULA, data, link=link), association=association).summary()
     assert table.loc["arm"].isna().all()
@@ -254,13 +253,13 @@ def test_separation_is_named_and_spares_the_other_terms(link, association):
 
 def test_complete_separation_gives_no_number():
     with pytest.warns(bo.FitWarning, match="separation"):
-        table = bo.gee(bo.Model(FORMULA, trial().assign(y=lambda d: np.digitize(d["x"], [-0.5, 0.5])))).summary()
+        table = bo.gee(bo.Model(FORMULA, clusters().assign(y=lambda d: np.digitize(d["x"], [-0.5, 0.5])))).summary()
     assert table["lower"].isna().all()
 
 
 @pytest.mark.parametrize("groups", [20, 60])
 def test_a_term_that_rests_on_one_group_gets_no_interval(groups):
-    data = trial(groups, 8).assign(odd=lambda d: (d["g"] == 2).astype(int))
+    data = clusters(groups, 8).assign(odd=lambda d: (d["g"] == 2).astype(int))
     with pytest.warns(bo.FitWarning) as caught:
         table = bo.gee(bo.Model("y ~ arm + odd + (1 | g)", data)).summary()
     assert "'odd' comes from a single g" in str(caught[-1].message)
@@ -269,26 +268,26 @@ def test_a_term_that_rests_on_one_group_gets_no_interval(groups):
 
 def test_a_robust_error_of_zero_is_not_printed():
     with pytest.warns(bo.FitWarning) as caught:
-        table = bo.gee(bo.Model("y ~ arm + t + (1 | g)", trial().assign(y=lambda d: d["g"] % 3))).summary()
+        table = bo.gee(bo.Model("y ~ arm + t + (1 | g)", clusters().assign(y=lambda d: d["g"] % 3))).summary()
     assert "same answer for 't'" in str(caught[-1].message)
     assert table["p"].isna().tolist() == [False] * 3 + [True]
 
 
 def test_cuts_that_meet_give_no_errors():
-    data = trial().assign(y=lambda d: d["y"].mask((d["y"] == 1) & (d["arm"] == 1), 2))
+    data = clusters().assign(y=lambda d: d["y"].mask((d["y"] == 1) & (d["arm"] == 1), 2))
     with pytest.warns(bo.FitWarning, match="two cuts meet"):
         assert bo.gee(bo.Model(FORMULA, data, nominal="~ arm")).summary()["std_error"].isna().all()
 
 
 @given(st.integers(0, 10_000), st.sampled_from([{}, {"nominal": "~ arm"}, {"thresholds": "symmetric"}]))
 def test_sparse_data_give_an_error_or_a_reason(seed, options):
-    data = trial(6, 2, seed, cuts=np.arange(-3, 5))
+    data = clusters(6, 2, seed, cuts=np.arange(-3, 5))
     result = estimate_gee(bo.Model(FORMULA, data, levels=range(9), **options))
     assert result.problems or (result.summary()["std_error"] > 0).all()
 
 
 def test_large_groups_need_no_square_matrix():
-    model = bo.Model(FORMULA, trial(6, 3000))
+    model = bo.Model(FORMULA, clusters(6, 3000))
     tracemalloc.start()
     result = bo.gee(model)
     peak = tracemalloc.get_traced_memory()[1]
@@ -299,13 +298,13 @@ def test_large_groups_need_no_square_matrix():
 @pytest.mark.parametrize(
     ("formula", "data", "options", "message"),
     [
-        (FORMULA, trial(), {"association": "exchangeable"}, "'independence', 'uniform'"),
-        (FORMULA, trial(), {"correction": True}, "'mancl-derouen'"),
-        ("y ~ arm + (1 | g) + (1 | t)", trial(), {}, "'t' is crossed with 'g'"),
-        ("y ~ arm", trial(), {"association": "uniform"}, "no group has two"),
-        (FORMULA, trial(4, 400), {"association": "uniform"}, "limit is 500"),
-        (FORMULA, trial().assign(y=lambda d: d["g"] % 3), {"association": "uniform"}, "no finite estimate"),
-        (FORMULA, trial(2, 30), {}, "spread between groups"),
+        (FORMULA, clusters(), {"association": "exchangeable"}, "'independence', 'uniform'"),
+        (FORMULA, clusters(), {"correction": True}, "'mancl-derouen'"),
+        ("y ~ arm + (1 | g) + (1 | t)", clusters(), {}, "'t' is crossed with 'g'"),
+        ("y ~ arm", clusters(), {"association": "uniform"}, "no group has two"),
+        (FORMULA, clusters(4, 400), {"association": "uniform"}, "limit is 500"),
+        (FORMULA, clusters().assign(y=lambda d: d["g"] % 3), {"association": "uniform"}, "no finite estimate"),
+        (FORMULA, clusters(2, 30), {}, "spread between groups"),
     ],
 )
 def test_refusals(formula, data, options, message):
@@ -314,7 +313,7 @@ def test_refusals(formula, data, options, message):
 
 
 def test_has_no_group_effects_and_takes_only_a_model():
-    result = bo.gee(bo.Model(FORMULA, trial()))
+    result = bo.gee(bo.Model(FORMULA, clusters()))
     with pytest.raises(bo.InputError, match="no group effects"):
         result.with_effects()
     with pytest.raises(bo.InputError, match=r"result\.model"):

@@ -1,26 +1,16 @@
 """Text files as people save them: each must give the clean table, or a message that names the cause."""
 
 import csv
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from clean_table import CLEAN, notes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayes_ordinal as bo
 
-SHARED = Path(__file__).parents[3] / "shared" / "data"
-CLEAN = pd.DataFrame(
-    {
-        "patient": ["007", "007", "NA", "NA", "7", "7"],
-        "site": ["Zürich", "Zürich", "São Paulo", "São Paulo", "Zürich", "Zürich"],
-        "week": [0, 4, 0, 4, 0, 4],
-        "weight": [61.5, 60.25, np.nan, 80.0, 72.5, 71.0],
-        "pain": ["None", "Mild", "Severe", None, "Mild", "None"],
-    }
-)
 CSV = CLEAN.to_csv(index=False, lineterminator="\n")
 HEADER, BODY = CSV.split("\n", 1)
 EUROPEAN = CLEAN.to_csv(index=False, sep=";", decimal=",")
@@ -34,10 +24,6 @@ def read(tmp_path):
         return bo.read_table(path, **options)
 
     return read
-
-
-def notes(frame):
-    return " ".join(frame.attrs["notes"])
 
 
 SAVED = {
@@ -219,10 +205,9 @@ def test_what_pandas_writes_is_read_back(tmp_path_factory, rows, form, encoding)
     pd.testing.assert_frame_equal(bo.read_table(path), frame, check_exact=True)
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the reference data")
-def test_real_files():
-    trolley = bo.read_table(SHARED / "trolley.csv")
+def test_real_files(shared):
+    trolley = bo.read_table(shared / "data" / "trolley.csv")
     assert (len(trolley), trolley["id"].nunique()) == (9930, 331)
     for name in ("galo", "schizophrenia", "arthritis", "shoulder"):
-        path = SHARED / f"{name}.csv"
+        path = shared / "data" / f"{name}.csv"
         pd.testing.assert_frame_equal(bo.read_table(path), pd.read_csv(path))

@@ -10,7 +10,7 @@ import polars as pl
 import pyreadstat
 import pytest
 import xlwt
-from test_read_table import CLEAN, SHARED, notes
+from clean_table import CLEAN, notes
 
 import bayes_ordinal as bo
 
@@ -141,7 +141,6 @@ def test_parquet_keeps_level_order_and_a_named_index(tmp_path):
     assert "severe" not in bo.read_table(tmp_path / "a.parquet", missing="severe")["pain"].cat.categories
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the reference data")
 @pytest.mark.parametrize(
     ("name", "column", "codes", "levels", "missing"),
     [
@@ -149,9 +148,9 @@ def test_parquet_keeps_level_order_and_a_named_index(tmp_path):
         ("manager", "item6", [1, 2, 3, 4], ["low", "2", "3", "high"], 76),
     ],
 )
-def test_real_spss_files(name, column, codes, levels, missing):
-    read = bo.read_table(SHARED / f"{name}.sav")[column]
-    expected = pd.read_csv(SHARED / f"{name}.csv")[column].map(dict(zip(codes, levels, strict=True)))
+def test_real_spss_files(shared, name, column, codes, levels, missing):
+    read = bo.read_table(shared / "data" / f"{name}.sav")[column]
+    expected = pd.read_csv(shared / "data" / f"{name}.csv")[column].map(dict(zip(codes, levels, strict=True)))
     pd.testing.assert_series_equal(read, expected.astype(pd.CategoricalDtype(levels, ordered=True)))
     assert read.isna().sum() == missing
 

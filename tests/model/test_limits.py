@@ -79,9 +79,45 @@ def test_refused_under_a_memory_cap(refusals, name):
     assert re.match(f"InputError: .*{CASES[name][1]}", refusals.get(name, "accepted"))
 
 
-def test_the_docs_state_every_limit():
-    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
-    stated = set(re.findall(r"\d[\d,]*\d|\d", page))
-    sizes = [value for name, value in vars(limits).items() if name.isupper()]
-    sizes += [file_limits.MAX_COLUMNS, file_limits.MAX_CELLS, file_limits.MAX_BYTES // 10**6]
-    assert {f"{size:,}" for size in sizes} <= stated
+# The first cell of a row of docs/limits.md, and the limits that its second cell must state, in order.
+ROWS = {
+    "rows": ["ROWS"],
+    "categories of the outcome": ["CATEGORIES"],
+    "levels of a factor": ["FACTOR_LEVELS"],
+    "terms, and columns of the design matrix": ["COLUMNS"],
+    "values in the design matrix (rows times columns)": ["MATRIX_CELLS"],
+    "degree or df of a polynomial or spline": ["DEGREE"],
+    "variables in one interaction, or columns in one group term": ["INTERACTION"],
+    "lower-order terms that an interaction of factors lacks": ["MISSING_MARGINS"],
+    "products formed in multiplying terms out": ["TERM_PRODUCTS"],
+    "a formula's characters; its names and signs": ["FORMULA_LENGTH", "FORMULA_TOKENS"],
+    "names and signs in one term; how deep its operations nest": ["EXPRESSION_TOKENS", "EXPRESSION_DEPTH"],
+    "centrings and splines inside one call": ["NESTED_FITS"],
+    "backslashes in a formula": ["BACKSLASHES"],
+    "group terms": ["GROUP_TERMS"],
+    "effects for each group": ["EFFECTS_PER_GROUP"],
+    "visits in `schedule=`": ["PLANNED_VISITS"],
+    "draws over all chains": ["DRAWS"],
+    "chains": ["CHAINS"],
+    "sampled values (draws times parameters and sampled group effects)": ["SAMPLED_VALUES"],
+}
+PAGE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
+CELLS = dict(re.findall(r"^\| (.+?) \| (.+?) \|", PAGE, re.MULTILINE))
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_the_docs_state_each_limit_in_its_own_row(row):
+    assert CELLS[row] == "; ".join(f"{getattr(limits, name):,}" for name in ROWS[row])
+
+
+def test_the_docs_state_the_limits_of_files_and_the_sizes_that_change_the_method():
+    shape = (limits.ROWS, file_limits.MAX_COLUMNS, file_limits.MAX_CELLS)
+    assert CELLS["a table's rows, columns and cells"] == "; ".join(f"{size:,}" for size in shape)
+    assert CELLS["a data file, as it is and unpacked"] == f"{file_limits.MAX_BYTES // 10**6} MB"
+    assert "textbook model" in CELLS[f"{limits.SAMPLED_EFFECTS:,} group effects that cannot be integrated out"]
+    assert "continuous" in CELLS[f"{limits.VISITS} values of a numeric time"]
+
+
+def test_no_limit_is_left_out_of_those_two_tests():
+    tested = {"SAMPLED_EFFECTS", "VISITS"}.union(*ROWS.values())
+    assert {name for name in vars(limits) if name.isupper()} == tested

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 from scipy import stats
+from trials import choice_by_patient, trial
 
 import bayes_ordinal as bo
 from bayes_ordinal.plot.chains import _band
@@ -20,18 +21,14 @@ LEVELS = ["under $5", "$5 to $10", r"$\oops{$"]
 FORMULA = "y ~ arm + week + (1 | patient)"
 
 
-def trial(patients, effects=None, weeks=3, leaving=0.0):
-    """Simulated, with ids that a picture must not show."""
-    rng = np.random.default_rng(2)
-    patient, week = np.repeat(np.arange(patients), weeks), np.tile(np.arange(weeks), patients)
-    u = rng.normal(0, 1.5, patients) if effects is None else rng.choice(effects, patients)
-    y = np.digitize(u[patient] + 0.7 * (patient % 2) + rng.logistic(size=len(week)), [-1, 1])
-    data = pd.DataFrame({"patient": [f"secret-{one}" for one in patient], "week": week})
-    data = data.assign(
-        y=pd.Categorical.from_codes(y, LEVELS, ordered=True), arm=np.take(["$a$", r"$\b{$"], patient % 2)
+def labelled(patients, weeks=3, sd=1.5, **options):
+    """A simulated trial with awkward labels, and ids that a picture must not show."""
+    data = trial(patients, weeks, seed=2, sd=sd, effect=0.7, trend=0, cuts=(-1, 1), **options)
+    return data[["week"]].assign(
+        patient="secret-" + data["patient"].astype(str),
+        y=pd.Categorical.from_codes(data["y"], LEVELS, ordered=True),
+        arm=np.take(["$a$", r"$\b{$"], data["patient"] % 2),
     )
-    leaves = pd.Series((y == 2) & (rng.random(len(y)) < leaving))
-    return data[leaves.groupby(patient).cumsum() - leaves == 0]
 
 
 def words(figure):
@@ -40,7 +37,7 @@ def words(figure):
 
 @pytest.fixture(scope="module")
 def data():
-    return trial(60)
+    return labelled(60)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +68,7 @@ def test_the_predictive_picture_holds_the_table(fit):
 
 
 def test_per_cut_effects_are_near_those_of_the_nominal_model():
-    data = trial(600)
+    data = labelled(600)
     common, by_cut = (bo.wald(bo.Model(FORMULA, data, nominal=nominal)) for nominal in (None, "~ week"))
     dots, dashes, _ = bo.plot.per_cut(common, "week").axes[0].lines
     np.testing.assert_allclose(dots.get_xdata(), by_cut.parameters.nominal[0, 0], atol=0.005)
@@ -89,13 +86,13 @@ def test_a_named_trajectory_is_in_order_of_time_over_that_patients_probabilities
 
 
 def test_two_kinds_of_patient_show_as_a_dip_at_zero():
-    result = bo.wald(bo.Model(FORMULA, trial(300, effects=[-2, 2], weeks=12)))
+    result = bo.wald(bo.Model(FORMULA, labelled(300, weeks=12, sd=0, shift=choice_by_patient([-2, 2]))))
     heights = np.array([bar.get_height() for bar in bo.plot.normality(result).axes[0].patches])
     assert heights[15:17].mean() < 0.5 * stats.norm.pdf(0) < heights.max()
 
 
 def test_residuals_are_independent_and_normal_under_dropout():
-    data = trial(2000, leaving=0.5)
+    data = labelled(2000, leaving=0.5)
     values, _ = quantile_residuals(bo.wald(bo.Model(FORMULA, data)), np.random.default_rng(5))
     later = np.flatnonzero(data["week"] > 0)
     assert stats.kstest(values, "norm").pvalue > 0.05 and abs(values[later].mean()) < 0.05
@@ -103,7 +100,7 @@ def test_residuals_are_independent_and_normal_under_dropout():
 
 
 def test_a_correct_model_is_calibrated():
-    x, y = bo.plot.reliability(bo.wald(bo.Model(FORMULA, trial(500, leaving=0.5)))).axes[0].lines[-1].get_data()
+    x, y = bo.plot.reliability(bo.wald(bo.Model(FORMULA, labelled(500, leaving=0.5)))).axes[0].lines[-1].get_data()
     assert abs(x - y).mean() < 0.04
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from scipy.special import expit
+from trials import choice_by_patient, normal_by_patient, trial
 
 import bayes_ordinal as bo
 from bayes_ordinal.reporting.findings import gather
@@ -15,24 +16,27 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayes_ordinal.FitWarning")
 LEVELS = ["none", "mild", "moderate", "severe"]
 
 
-def trial(people=240):
-    rng = np.random.default_rng(0)
-    own = {"id": np.arange(people), "age": rng.normal(50, 10, people).round(), "u": rng.normal(size=people)}
+def study():
     choices = {"baseline": [1, 2, 3], "sex": ["f", "m"], "trt": ["control", "drug"], "dose": [0, 10, 25, 100]}
     choices |= {"region": list("NESW"), "unit": [f"u{number}" for number in range(30)]}
-    rows = pd.DataFrame(own | {name: rng.choice(values, people) for name, values in choices.items()})
-    rows = rows.merge(pd.DataFrame({"time": [1, 2, 4, 8]}), how="cross")
-    latent = rows["u"] - 0.25 * rows["time"] * (rows["trt"] == "drug") + rng.logistic(size=len(rows))
-    return rows.assign(
-        y=pd.cut(latent, [-np.inf, -1.5, -0.3, 1, np.inf], labels=LEVELS),
-        day=7 * rows["time"] + rng.integers(-2, 3, len(rows)),
-        item=rows["time"].rank(method="dense").astype(int),
+    columns = {name: choice_by_patient(values) for name, values in choices.items()}
+    columns["age"] = lambda d, rng: (50 + 10 * normal_by_patient(d, rng)).round()
+    columns["time"] = lambda d, rng: 2 ** d["week"]
+    columns["day"] = lambda d, rng: 7 * d["time"] + rng.integers(-2, 3, len(d))
+    rows = trial(
+        240, 4, effect=0, trend=0, cuts=(-1.5, -0.3, 1), columns=columns,
+        shift=lambda d, rng: -0.25 * d["time"] * (d["trt"] == "drug"),
+    )  # fmt: skip
+    return rows.drop(columns=["patient", "treatment", "week"]).assign(
+        id=rows["patient"],
+        y=pd.Categorical.from_codes(rows["y"], LEVELS, ordered=True),
+        item=rows["week"] + 1,
         curve=(rows["age"] - 50) ** 2,
     )
 
 
 def fitted(formula, **options):
-    return bo.wald(bo.Model(formula, trial(), **options))
+    return bo.wald(bo.Model(formula, study(), **options))
 
 
 def told(result, contrasts=None, main=None):
@@ -93,7 +97,7 @@ def test_a_cut_keeps_its_row(scale, target):
 
 
 def test_a_cut_beside_an_empty_level_and_bad_cuts():
-    result = bo.wald(bo.Model("y ~ trt", trial().query("y != 'mild'"), levels=LEVELS))
+    result = bo.wald(bo.Model("y ~ trt", study().query("y != 'mild'"), levels=LEVELS))
     assert bo.contrast(result, "trt", target="population", cut="mild|moderate")["cut"].tolist() == ["none|moderate"]
     for options, message in (
         ({"cut": "mild"}, "Choose from 'none|mild'"),
@@ -106,7 +110,7 @@ def test_a_cut_beside_an_empty_level_and_bad_cuts():
 
 @pytest.mark.parametrize("lower", [False, True])
 def test_the_headline_has_the_named_cut_and_the_margin(lower):
-    data = trial()
+    data = study()
     result = bo.wald(bo.Model("y ~ 1", data, nominal="~ trt"))  # saturated, so the shares are the observed ones
     old, new = (data["y"] <= "moderate" if lower else data["y"] > "moderate").groupby(data["trt"]).mean()
     for step, verdict in ((0.2, "lies wholly below"), (0.001, "includes"), (-0.2, "lies wholly above")):
@@ -182,14 +186,14 @@ def test_actual_days_are_drawn_at_the_planned_visits():
         x, y = axes.lines[-1].get_data()
         assert x.tolist() == visits
         np.testing.assert_allclose(y, table.query(f"trt == '{arm}' and cut == 'mild|moderate'")["estimate"])
-    shares = (trial()["y"] == "none").groupby(trial()["time"]).mean()
+    shares = (study()["y"] == "none").groupby(study()["time"]).mean()
     axes = bo.plot.observed(result, by="day").axes[0]
     assert [tick.get_text() for tick in axes.get_xticklabels()] == [*map(str, visits)]
     np.testing.assert_allclose([bar.get_height() for bar in axes.containers[0]], shares)
 
 
 def test_a_crossover_has_whole_curves_under_each_treatment():
-    data = trial().query("time < 4").assign(trt=lambda d: np.where((d["id"] + d["time"]) % 2, "drug", "control"))
+    data = study().query("time < 4").assign(trt=lambda d: np.where((d["id"] + d["time"]) % 2, "drug", "control"))
     figure = bo.plot.curves(bo.wald(bo.Model("y ~ trt + time + (1 | id)", data)))
     for axes in figure.axes:
         assert np.isfinite([line.get_ydata() for line in axes.lines]).sum() == 2 * (200 + 2)
@@ -203,7 +207,7 @@ def test_days_are_drawn_at_the_visits_where_nobody_is_followed():
 
 
 def test_a_questionnaire_has_no_time_and_no_patients(tmp_path):
-    result = bo.wald(bo.Model("y ~ sex + factor(item) + (1 | person)", trial().rename(columns={"id": "person"})))
+    result = bo.wald(bo.Model("y ~ sex + factor(item) + (1 | person)", study().rename(columns={"id": "person"})))
     figures = [bo.plot.probabilities(result, target="population"), bo.plot.curves(result), bo.plot.trajectories(result)]
     assert {line.get_linestyle() for figure in figures for line in figure.axes[0].lines} == {"None"}
     assert "new people" in [text.get_text() for text in bo.plot.predictive(result).legends[0].get_texts()]

@@ -16,6 +16,8 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
+from twins import dense
 
 import bayes_ordinal as bo
 from bayes_ordinal.model.formula import evaluate
@@ -266,9 +268,30 @@ def test_version_2_still_opens():
     assert fit.draws.shape == (4, 10, 7) and fit.stored_effects()[0].shape == (40, 60, 1)
 
 
-def test_effects_are_drawn_as_version_1_drew_them():
-    """A large fit stores only the seed of its effects."""
+@pytest.fixture
+def seed_only():
+    """Version 1's fit as a large fit is stored, with only the seed of its effects, and the effects that it had."""
     fit = bo.load(VERSION_1)
     (stored,) = fit.stored_effects()
     del fit.idata["posterior"]["u_patient"]
+    return fit, stored
+
+
+def test_effects_drawn_from_a_stored_seed_follow_each_patients_posterior(seed_only):
+    fit, _ = seed_only
+    posterior, spec, ranks = fit.idata["posterior"], fit.spec, []
+    cuts, beta, sd = (posterior[name].values[0] for name in ("thresholds", "beta", "sd_patient"))
+    for draw, effects in enumerate(fit.effects(np.arange(min(30, len(sd))))[0]):
+        edges, eta = np.r_[-1e100, cuts[draw], 1e100], spec.design.x @ beta[draw]
+        for patient, (effect,) in enumerate(effects):
+            rows = spec.codes[0] == patient
+            lower, upper = edges[spec.y[rows]] - eta[rows], edges[spec.y[rows] + 1] - eta[rows]
+            _, grid, shares = dense("logit", lower, upper, np.full((1, rows.sum()), sd[draw]), points=601)
+            ranks.append(np.interp(effect, grid[0] * sd[draw], np.cumsum(shares) - shares / 2))
+    assert len(ranks) >= 200 and stats.kstest(ranks, "uniform").pvalue > 1e-4
+
+
+def test_a_stored_seed_gives_the_effects_that_it_gave_when_it_was_saved(seed_only):
+    """The test above shows that they are right. This one keeps the numbers that users have reported from changing."""
+    fit, stored = seed_only
     np.testing.assert_allclose(fit.effects(np.arange(len(stored)))[0], stored, atol=1e-9)
