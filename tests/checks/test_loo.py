@@ -11,8 +11,7 @@ from scipy import special
 from trials import normal_by_patient, trial
 
 import bayes_ordinal as bo
-from bayes_ordinal.checks.loo import cross_validation
-from bayes_ordinal.checks.loo import shortcut as cross_validation_shortcut
+from bayes_ordinal.checks.loo import cross_validation, interpolation
 from bayes_ordinal.checks.loo.folds import column_folds, rating_folds, unit_ids, without
 from bayes_ordinal.checks.loo.likelihood import held_out
 
@@ -221,8 +220,8 @@ def test_a_few_draws_give_many_units_their_likelihood_under_all(by, monkeypatch)
     fit, asked = fitted("y ~ week + (1 | patient)", data, draws=150), []
     folds = rating_folds(fit.spec) if by is None else column_folds(fit.spec, by, unit_ids(fit.spec, by))
     units = np.arange(len(folds.labels))
-    likelihood = cross_validation_shortcut.likelihood_of(fit, folds, units)
-    monkeypatch.setattr(cross_validation_shortcut, "held_out", lambda *given: asked.append(given) or held_out(*given))
+    likelihood = interpolation.likelihood_of(fit, folds, units)
+    monkeypatch.setattr(interpolation, "held_out", lambda *given: asked.append(given) or held_out(*given))
     np.testing.assert_allclose(likelihood(units[-300:]).T, held_out(fit, fit.spec, folds, units[-300:]), atol=1e-4)
     (in_full,) = (some for source, *_, some in asked if source is fit)
     assert 0 < len(in_full) < 30 and in_full[-1] >= units[-3]

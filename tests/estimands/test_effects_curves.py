@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import bayes_ordinal as bo
-from bayes_ordinal.estimands.averaging.condense import condense
+from bayes_ordinal.estimands.averaging.bins import binned
 from bayes_ordinal.model.links import LINKS
 
 PAIN = [-0.5, 1.0, 2.3]
@@ -79,10 +79,10 @@ def test_probabilities_are_a_distribution_that_mirrors(gaps, eta, sd, link):
 
 
 @given(st.integers(0, 1000), st.sampled_from(["normal", "standard_cauchy", "poisson"]))
-def test_condensed_rows_keep_the_stated_bound(seed, law):
+def test_binned_rows_keep_the_stated_bound(seed, law):
     rng = np.random.default_rng(seed)
     eta, weight, edges = getattr(rng, law)(size=(3, 400)) * 1.0, rng.dirichlet(np.ones(400)), np.array([0, 1, 6, 400])
-    points, weights, nodes = condense(eta, weight, edges, np.full((3, 3), 0.25))
+    points, weights, nodes = binned(eta, weight, edges, np.full((3, 3), 0.25))
     assert (weights >= 0).all()
     found = np.add.reduceat(special.ndtr(points) * weights, nodes[:-1], axis=1)
     assert_allclose(found, np.add.reduceat(special.ndtr(eta) * weight, edges[:-1], axis=1), atol=1.5e-6, rtol=0)

@@ -91,7 +91,7 @@ def test_population_probabilities_and_predictions_match_brute_force(name, link):
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 @pytest.mark.parametrize("sd", [0, 0.5, 2, 8])
-def test_a_large_population_is_condensed_within_the_stated_error(link, sd):
+def test_a_large_population_is_binned_within_the_stated_error(link, sd):
     data = clinics(600).assign(age=lambda d: d.age**3)
     model = bo.Model("y ~ arm + week + age + (1 | patient)", data, link=link, scale="~ arm")
     table = bo.probabilities(
@@ -113,10 +113,10 @@ CONTINUOUS = {
 
 
 @pytest.fixture
-def stood_in(monkeypatch):
-    """For each mean taken, whether stand-ins served."""
-    found, real = [], averaging.stand_ins
-    monkeypatch.setattr(averaging, "stand_ins", lambda *given: found.append(real(*given)) or found[-1])
+def samples(monkeypatch):
+    """For each mean taken, the reweighted sample that served, or None."""
+    found, real = [], averaging.reweighted_sample
+    monkeypatch.setattr(averaging, "reweighted_sample", lambda *given: found.append(real(*given)) or found[-1])
     return found
 
 
@@ -124,13 +124,13 @@ def stood_in(monkeypatch):
     ("name", "link", "width"),
     [*((name, "logit", 0.03) for name in CONTINUOUS), ("slope", "probit", 0.03), ("scale", "logit", 1)],
 )
-def test_stand_in_rows_give_each_draw_its_row_by_row_mean(name, link, width, stood_in):
+def test_a_reweighted_sample_gives_each_draw_its_row_by_row_mean(name, link, width, samples):
     (terms, options, rest, parts), data = CONTINUOUS[name], clinics(700)
     model, centre = bo.Model(f"y ~ arm + week + age + {terms}", data, link=link, **options), [*THRESHOLDS, *BETA, *rest]
     draws = centre + width * np.random.default_rng(1).standard_t(10, (400, len(centre)))
     draws[:, :3], draws[:, -1] = np.sort(draws[:, :3]), abs(draws[:, -1])
     found = bo.contrast_draws(posterior(model, draws), "arm", target="population", scale="difference", cumulative=True)
-    assert [sample is not None for sample in stood_in] == [width < 1] * 2, "a wide posterior must fail the test"
+    assert [sample is not None for sample in samples] == [width < 1] * 2, "a wide posterior must fail the test"
 
     kept, v = draws[::40].T[..., None], np.linspace(-6, 6, 81)[:, None, None, None]
     sd, scale, shifts = parts(kept[6:], data.dose.to_numpy())
@@ -140,24 +140,24 @@ def test_stand_in_rows_give_each_draw_its_row_by_row_mean(name, link, width, sto
     assert_allclose(found[0, ::40], expected, atol=2e-6 if width < 1 else 1e-4, rtol=0)
 
 
-def test_stand_ins_keep_rare_rows_small_cells_and_far_tails(monkeypatch, stood_in):
+def test_a_reweighted_sample_keeps_rare_rows_small_cells_and_far_tails(monkeypatch, samples):
     data = clinics(700).assign(clinic=lambda d: d.patient.clip(upper=2), age=lambda d: d.age + 6 * (d.patient == 9))
     model = bo.Model("y ~ arm + week + age + (1 | patient)", data, scale="~ dose")
     fit = posterior(model, np.random.default_rng(1).normal([-16, 0, 1.5, *BETA, 0.3, 1.5], 0.02, (600, 8)))
     found = bo.probabilities(fit, data, by="clinic", target="population")
-    monkeypatch.setattr(averaging, "stand_ins", lambda *given: None)
+    monkeypatch.setattr(averaging, "reweighted_sample", lambda *given: None)
     expected = bo.probabilities(fit, data, by="clinic", target="population")
-    assert stood_in[0] is not None and expected.estimate.min() < 1e-5
+    assert samples[0] is not None and expected.estimate.min() < 1e-5
     assert_allclose(found.iloc[:, 2:], expected.iloc[:, 2:], rtol=1e-4)
 
 
-def test_stand_ins_keep_the_odds_ratios_of_a_separated_arm(monkeypatch):
+def test_a_reweighted_sample_keeps_the_odds_ratios_of_a_separated_arm(monkeypatch):
     model = bo.Model("y ~ arm + week + age + (1 + dose || patient)", clinics(700), link="probit")
     rng = np.random.default_rng(1)
     draws = rng.normal([*THRESHOLDS, *BETA, 1.0, 0.8], 0.03, (600, 8))
     draws[:, 3] = -4 - 3 * abs(rng.normal(size=600))
     found = bo.contrast_draws(posterior(model, draws), "arm", target="population")
-    monkeypatch.setattr(averaging, "stand_ins", lambda *given: None)
+    monkeypatch.setattr(averaging, "reweighted_sample", lambda *given: None)
     assert_allclose(found, bo.contrast_draws(posterior(model, draws), "arm", target="population"), rtol=1e-3)
 
 

@@ -20,6 +20,7 @@ SAME_METHOD = {
     "inhaler": ("inhaler", "rating ~ treat + period + carry + (1 | subject)", {}),
     "nominal": ("simulated", "y ~ time + (1 | patient)", {"nominal": "~ arm"}),
     "scale": ("simulated", "y ~ arm + time + (1 | patient)", {"scale": "~ task"}),
+    "slopes": ("simulated", "y ~ arm + time + (1 + time | patient)", {}),
     "three effects": ("simulated", "y ~ arm + time + task + (1 + time + task | patient)", {}),
 }
 for link in LINKS:
@@ -27,7 +28,6 @@ for link in LINKS:
     SAME_METHOD[f"no groups {link}"] = ("wine", "rating ~ temp * contact", {"link": link})
 # Here clmm has only the Laplace approximation, where we integrate the patients' effects by quadrature.
 LAPLACE_IN_R = {
-    "slopes": ("simulated", "y ~ arm + time + (1 + time | patient)", {}),
     "nested": ("simulated", "y ~ arm + time + (1 | patient) + (1 | site)", {}),
     "crossed": ("simulated", "y ~ arm + time + (1 | patient) + (1 | rater)", {}),
 }
@@ -54,7 +54,8 @@ def test_every_fit_of_rs_is_compared():
 def test_the_same_method_gives_the_same_fit(case):
     ours, theirs, loglik = both(case)
     given = theirs["std_error"].notna()
-    assert ours.loglik == pytest.approx(loglik, abs=0.001)
+    # Both use the Laplace approximation for three effects, and we take the 288 curvatures by finite differences.
+    assert_allclose(ours.loglik, loglik, rtol=0, atol=0.01 if case == "three effects" else 0.001)
     assert_allclose(ours.estimate, theirs["estimate"], atol=0.001)
     assert_allclose(ours.std_error[given], theirs["std_error"][given], rtol=0.01)
 
@@ -64,6 +65,6 @@ def test_quadrature_is_near_the_laplace_approximation_with_eight_ratings_each(ca
     ours, theirs, loglik = both(case)
     given = theirs["std_error"].notna()
     # Laplace is off by about 0.01 for each of the 96 patients.
-    assert ours.loglik == pytest.approx(loglik, abs=1.5)
+    assert_allclose(ours.loglik, loglik, rtol=0, atol=1.5)
     assert_allclose((ours.estimate - theirs["estimate"]) / ours.std_error, 0, atol=0.2)
     assert_allclose(ours.std_error[given], theirs["std_error"][given], rtol=0.02)

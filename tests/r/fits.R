@@ -61,6 +61,28 @@ older <- function(fit) {
 }
 tight <- clmm2.control(grtol = 1e-4)
 
+# With a slope clmm has only the Laplace approximation, which understates the slope's sd here by nearly half a
+# standard error. So go on from its fit to the maximum of the likelihood itself, summed over a fine grid of effects.
+by_quadrature <- function(start) {
+  grid <- expand.grid(a = seq(-6, 6, 0.4), b = seq(-6, 6, 0.4))
+  mass <- proportions(dnorm(grid$a) * dnorm(grid$b))
+  key <- paste(trial$arm, trial$time, trial$y)
+  kinds <- trial[!duplicated(key), ]
+  counts <- unclass(table(trial$patient, factor(key, unique(key))))
+  loglik <- function(p) {
+    slope <- p[7] * (p[8] * grid$a + sqrt(1 - p[8]^2) * grid$b)
+    eta <- outer(p[4] * kinds$arm + p[5] * kinds$time, p[6] * grid$a, "+") + outer(kinds$time, slope)
+    edges <- c(-Inf, p[1:3], Inf)
+    y <- as.integer(kinds$y)
+    sum(log(exp(counts %*% log(plogis(edges[y + 1] - eta) - plogis(edges[y] - eta))) %*% mass))
+  }
+  fit <- optim(start$estimate[1:8], loglik, method = "BFGS", hessian = TRUE,
+               control = list(fnscale = -1, parscale = rep(0.1, 8), reltol = 1e-13))
+  stopifnot(fit$convergence == 0)
+  transform(start, estimate = signif(c(fit$par, fit$value), 9),
+            std_error = signif(c(sqrt(diag(solve(-fit$hessian))), NA), 6))
+}
+
 # Some versions of clmm swap cloglog and loglog. clm follows the definitions, so ask clmm for the one that clm
 # agrees with when the groups are all alike.
 clmm_name <- function(link) {
@@ -78,7 +100,7 @@ fits <- list(
                           control = tight)),
   "scale" = older(clmm2(y ~ arm + time, scale = ~task, random = patient, data = trial, nAGQ = 25, Hess = TRUE,
                         control = tight)),
-  "slopes" = mixed(y ~ arm + time + (1 + time | patient), data = trial),
+  "slopes" = by_quadrature(mixed(y ~ arm + time + (1 + time | patient), data = trial)),
   "nested" = mixed(y ~ arm + time + (1 | patient) + (1 | site), data = trial),
   "crossed" = mixed(y ~ arm + time + (1 | patient) + (1 | rater), data = trial),
   "three effects" = mixed(y ~ arm + time + task + (1 + time + task | patient), data = trial)

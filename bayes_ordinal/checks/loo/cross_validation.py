@@ -22,8 +22,8 @@ from bayes_ordinal.checks.loo.folds import (
     unit_ids,
     without,
 )
+from bayes_ordinal.checks.loo.interpolation import likelihood_of
 from bayes_ordinal.checks.loo.likelihood import held_out
-from bayes_ordinal.checks.loo.shortcut import likelihood_of
 from bayes_ordinal.checks.loo.smoothing import log_sum_exp, smoothed
 from bayes_ordinal.errors import FitWarning, InputError, listing
 from bayes_ordinal.inference.nuts.fit import sample
@@ -33,8 +33,9 @@ from bayes_ordinal.results.guards import require_fit
 from bayes_ordinal.results.table import Table
 from bayes_ordinal.simulation.executors import process_map
 
+# With fewer, the tail to which a Pareto distribution is fitted has under 20 draws.
 _LEAST_DRAWS = 100
-# Draws times units that are held at once.
+# Draws times units that are held at once: 16 MB.
 _CHUNK = 2**21
 # ArviZ smooths in Python, where threads cannot help. So many units repay starting processes.
 _MANY_UNITS = 10_000
@@ -94,10 +95,11 @@ def _cross_validate(fit: Fit, folds: Folds, by: str | None, refit: int, name: st
     k[np.isnan(k)] = np.inf
     high, exact, divergences = np.flatnonzero(k > good_k), np.zeros(len(units), bool), 0
     if len(high) > refit:
+        by_argument = "" if by is None else f"by={by!r}, "
         warnings.warn(
             f"The elpd of {name} is unreliable, and probably too high: Pareto k is above {good_k:.2f} in "
             f"{len(high):,} of the cases left out. To refit the model without each, call "
-            f"{call}, {f'by={by!r}, ' * (by is not None)}refit={len(high)}).",
+            f"{call}, {by_argument}refit={len(high)}).",
             FitWarning, stacklevel=3,
         )  # fmt: skip
     else:

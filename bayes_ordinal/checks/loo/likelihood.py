@@ -22,8 +22,9 @@ from bayes_ordinal.results.ratings import row_loglik
 # Integrating costs a whole group's rows for each unit. Where a unit is a smaller share of its group than one in this
 # many, the group's effect hardly rests on it, and the effect's draws serve as well.
 _MOST_WORK = 16
+# Draws times rows in one step, to stay in the processor's cache.
 _CELLS = 2**16
-# How much wider than their posterior the points for a unit's own sampled effects are spread.
+# The points for a unit's own sampled effects are spread wider than their posterior, to keep the weights' tails light.
 _WIDER = 1.3
 
 

@@ -1,4 +1,8 @@
-"""The mean over each cell's rows of a curve of the cuts, for every set of parameters."""
+"""The mean over each cell's rows of a curve of the cuts, for every set of parameters.
+
+Two approximations spare most rows of a large cell. Bins are made anew for each set, so they serve any result, but only
+among rows that differ by eta alone. A reweighted sample serves rows of any kind, but only under a narrow posterior.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,8 +13,8 @@ import numpy as np
 
 from bayes_ordinal.compute.blocks import fingerprint
 from bayes_ordinal.compute.threads import thread_map
-from bayes_ordinal.estimands.averaging.condense import SMOOTHNESS, condense
-from bayes_ordinal.estimands.averaging.stand_ins import stand_ins
+from bayes_ordinal.estimands.averaging.bins import SMOOTHNESS, binned
+from bayes_ordinal.estimands.averaging.reweighted_sample import reweighted_sample
 from bayes_ordinal.estimands.population.cells import Rows
 from bayes_ordinal.estimands.targets import Target, fitted_codes, own_effects, refuse_crossing
 from bayes_ordinal.model.design import Design
@@ -23,15 +27,15 @@ from bayes_ordinal.results.result import Effects, Result
 type Curve = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 # Bin widths, in units of the averaged curve's own scale. The first is good to 1.5e-6. The delta method divides small
-# differences, and stand-ins are matched to exact means, so both get 256 times that accuracy.
+# differences, and a sample is matched to exact means, so both get 256 times that accuracy.
 _BIN, _FINE_BIN = 0.25, 0.0625
-# Values in one step: of eta, of the curves, and of the finished cells.
+# Values in one step: of eta and the curves, to stay in the processor's cache, and of finished cells, to bound memory.
 _ETAS, _CURVES, _CELLS = 2**19, 2**17, 2**22
 # Rows in one step, so that their design stays in the processor's cache from set to set.
 _BLOCK = 2**11
-# Runs of fewer rows than this are not worth condensing.
+# A shorter run has about as few rows as its bins would have points.
 _LONG_RUN = 12
-# Condensing so many rows costs as much as the curve of one, and leaves a run with about so many nodes.
+# Binning so many rows costs as much as the curve of one, and leaves a run with about so many nodes.
 _ROWS_PER_CURVE, _NODES = 30, 30
 
 
@@ -112,7 +116,7 @@ class Averager:
 
         return _in_steps(part, sets, _CURVES // (len(blocks[0].cell) * self.parameters.thresholds.shape[1]))
 
-    def _condensed(self, curve: Curve, rows: _Rows, sets: np.ndarray, edges: np.ndarray, bins: float) -> np.ndarray:
+    def _in_bins(self, curve: Curve, rows: _Rows, sets: np.ndarray, edges: np.ndarray, bins: float) -> np.ndarray:
         """`edges` are those of the runs, within which rows differ by eta alone."""
         runs = rows.design._replace(x=rows.design.x[:, :0], offset=None).take(edges[:-1])
         first_runs, smoothness = np.searchsorted(edges, rows.cell_edges), SMOOTHNESS[self.result.spec.link.name]
@@ -122,7 +126,7 @@ class Averager:
             eta = location(parameters, rows.design, self._own(some, rows))
             spread, factor = self._spread(parameters, runs), sharpness(parameters, runs)
             width = bins * np.hypot(smoothness, spread) / (1 if factor is None else factor)
-            eta, mass, nodes = condense(eta, rows.weights, edges, width)
+            eta, mass, nodes = binned(eta, rows.weights, edges, width)
             run = np.repeat(np.arange(len(runs.x)), np.diff(nodes))
             values = np.moveaxis(each_cut(parameters._replace(beta=parameters.beta[:, :0]), runs.take(run), eta), 0, -1)
             with np.errstate(all="ignore"):
@@ -131,18 +135,20 @@ class Averager:
         nodes = _LONG_RUN * len(runs.x) * self.parameters.thresholds.shape[1]
         return _in_steps(part, sets, min(_ETAS // len(rows.weights), _CURVES // nodes))
 
-    def _fewer(self, curve: Curve, rows: _Rows, exact: Callable, work: float) -> _Rows | None:
-        """Stand-ins, if they save most of the `work`, which counts rows."""
+    def _sample(self, curve: Curve, rows: _Rows, exact: Callable, work: float) -> _Rows | None:
+        """A reweighted sample, if it saves most of the `work`, which counts rows."""
 
         def by_set(values: np.ndarray) -> np.ndarray:
             return np.moveaxis(values, (-3, -2), (0, -1)).reshape(values.shape[-3], -1, values.shape[-2])
 
-        sample = stand_ins(
+        sample = reweighted_sample(
             np.column_stack([np.ones(len(rows.weights)), *rows.design.all_columns()]), rows.weights, rows.cell_edges,
             self.result.spec.layout.flatten(self.parameters), lambda sets: by_set(exact(sets)),
             lambda sets, some: by_set(self._values(curve, sets, rows.take(some))), work / 2,
         )  # fmt: skip
-        return sample and rows.take(sample.rows)._replace(weights=sample.weights)
+        if sample is None:
+            return None
+        return rows.take(sample.rows)._replace(weights=sample.weights)
 
     def _arranged(self, rows: Rows) -> tuple[_Rows, np.ndarray]:
         """The rows in runs, and the edges of those."""
@@ -165,10 +171,10 @@ class Averager:
         plain: Callable = partial(self._row_by_row, curve, rows)
         exact, work = plain, count
         if count >= _LONG_RUN * runs:
-            exact = partial(self._condensed, curve, rows, edges=edges, bins=_FINE_BIN)
+            exact = partial(self._in_bins, curve, rows, edges=edges, bins=_FINE_BIN)
             plain = exact if is_delta else partial(exact, bins=_BIN)
             work = min(count, count / _ROWS_PER_CURVE + _NODES * runs)
         # The groups' own effects are too many parameters for a few draws to speak for the rest.
-        if not (is_delta or self.effects) and (fewer := self._fewer(curve, rows, exact, work)):
-            return self._row_by_row(curve, fewer, sets)
+        if not (is_delta or self.effects) and (sample := self._sample(curve, rows, exact, work)):
+            return self._row_by_row(curve, sample, sets)
         return plain(sets)

@@ -14,13 +14,23 @@ import xarray as xr
 from bayes_ordinal.checks.loo.folds import Folds
 from bayes_ordinal.checks.loo.likelihood import held_out
 from bayes_ordinal.compute.threads import serial_blas
-from bayes_ordinal.estimands.averaging.telling_draws import telling_order, tested_last
+from bayes_ordinal.estimands.averaging.exact_draws import remote_and_random, tested_last
 from bayes_ordinal.results.fit import Fit
 
-# The most that a tested draw's log-likelihood may be off, and the rms that the sample may leave unexplained.
-_ERROR, _UNEXPLAINED = 1e-4, 1.5e-6
-_SAMPLE, _FEWEST_UNITS = 400, 1600
-_FEWEST_FUNCTIONS, _MOST_FUNCTIONS = 32, 300
+# The most that a tested draw's log-likelihood may be off: far below the Monte Carlo error of a unit's elpd.
+_ERROR = 1e-4
+# The rms that the sample may leave unexplained. Remote draws are off by far more than the rms, and must still pass.
+_UNEXPLAINED = 1.5e-6
+# Units that are computed in full to find the functions, of which there can be no more than units.
+_SAMPLE = 400
+# With fewer, the sample alone is over a quarter of the work.
+_FEWEST_UNITS = 4 * _SAMPLE
+# Units outside the sample need some functions to spare, and so few cost next to nothing.
+_FEWEST_FUNCTIONS = 32
+# A sample that needs nearly as many functions as it has units does not speak for the other units.
+_MOST_FUNCTIONS = 300
+# Each function takes three draws, two to fit and one to test, and those must be at most half of all.
+_DRAWS_PER_FUNCTION = 6
 
 
 def _thinned(fit: Fit, draws: np.ndarray) -> Fit:
@@ -37,7 +47,7 @@ def _basis(sample: np.ndarray) -> np.ndarray | None:
     centred = sample - sample.mean(axis=1, keepdims=True)
     squares, axes = np.linalg.eigh(centred @ centred.T)
     count = max(_FEWEST_FUNCTIONS, int((squares.cumsum() > _UNEXPLAINED**2 * sample.size).sum()))
-    if count > min(_MOST_FUNCTIONS, sample.shape[1] / 6):
+    if count > min(_MOST_FUNCTIONS, sample.shape[1] / _DRAWS_PER_FUNCTION):
         return None
     return np.linalg.qr(np.column_stack([np.ones(sample.shape[1]), centred.T @ axes[:, -count:]]))[0]
 
@@ -55,7 +65,7 @@ def likelihood_of(fit: Fit, folds: Folds, units: np.ndarray) -> Callable[[np.nda
         if basis is None:
             return exact
         matched = 2 * basis.shape[1]
-        draws = telling_order(fit.spec.layout.flatten(fit.parameters))[tested_last(matched * 3 // 2)]
+        draws = remote_and_random(fit.spec.layout.flatten(fit.parameters))[tested_last(matched * 3 // 2)]
         few, solver = _thinned(fit, draws), np.linalg.pinv(basis[draws[:matched]])
 
     def interpolated(some: np.ndarray) -> np.ndarray:

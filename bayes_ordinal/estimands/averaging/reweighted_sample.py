@@ -1,4 +1,4 @@
-"""Stand a few reweighted rows in for a large cell, under every draw of a posterior.
+"""Replace a large cell by a reweighted sample of its rows, under every draw of a posterior.
 
 Draws lie close together, so the rows' curves span few dimensions. Weights that give a sample of rows the cell's exact
 mean under some draws therefore give it under the others. That is tested on further draws, and never assumed.
@@ -12,16 +12,23 @@ import numpy as np
 from scipy import linalg
 
 from bayes_ordinal.compute.threads import serial_blas
-from bayes_ordinal.estimands.averaging.telling_draws import remoteness, telling_order, tested_last
+from bayes_ordinal.estimands.averaging.exact_draws import remote_and_random, squared_distances, tested_last
 
-# The most that a tested draw's mean may be off: outright, in its sds over the draws, and as a share of itself, which
-# matters for the odds of a rare event.
-_ERROR, _ERROR_IN_SDS, _RELATIVE_ERROR = 5e-7, 1e-3, 1e-4
-# The draws to match and the rows of a cell, in each attempt. Half as many draws again test it.
+# The most that a tested draw's mean may be off: a quarter of the 2e-6 that is promised, as other draws go untested.
+_ERROR = 5e-7
+# The same in the mean's sds over the draws, so that a narrow interval keeps its width.
+_ERROR_IN_SDS = 1e-3
+# The same as a share of the mean, which matters for the odds of a rare event.
+_RELATIVE_ERROR = 1e-4
+# The draws to match and the rows of a cell, in each attempt. The rows double, so all failures cost less than the last
+# attempt. Half as many draws again test it.
 _ATTEMPTS = ((16, 48), (24, 96), (48, 192), (96, 384), (192, 768))
+# As a share of the trace: just above rounding, which keeps the system solvable without loosening the match.
 _RIDGE = 1e-15
 # Values to match at once, which bounds the memory on a scale with very many levels.
 _MOST_VALUES = 2**23
+# With fewer draws than this for each one matched, over a quarter of all would be computed exactly anyway.
+_DRAWS_PER_MATCHED = 6
 
 
 class Sample(NamedTuple):
@@ -55,7 +62,7 @@ def _matched(weights: np.ndarray, values: np.ndarray, exact: np.ndarray, draws: 
     return found if abs(gaps @ found).max() <= 1 else None
 
 
-def stand_ins(
+def reweighted_sample(
     columns: np.ndarray,
     weights: np.ndarray,
     edges: np.ndarray,
@@ -75,15 +82,16 @@ def stand_ins(
     for matched, size in _ATTEMPTS:
         waiting = [place for place, rows in enumerate(cells) if place not in found and len(rows) > size]
         needed = sum(len(found[place].rows) if place in found else min(len(c), size) for place, c in enumerate(cells))
-        if not waiting or needed > most or 6 * matched > len(draws):
+        if not waiting or needed > most or _DRAWS_PER_MATCHED * matched > len(draws):
             break
         if parts and parts[0].shape[1] * matched * size > _MOST_VALUES:
             break
         with serial_blas(), np.errstate(all="ignore"):
             if not parts:
-                order, reach = telling_order(draws), remoteness(columns)
+                order, reach = remote_and_random(draws), squared_distances(columns)
             chosen = order[: matched * 3 // 2]
-            parts.append(means(chosen[sum(map(len, parts)) :]))
+            done = sum(map(len, parts))
+            parts.append(means(chosen[done:]))
             exact, turns = np.concatenate(parts), tested_last(len(chosen))
             for place in waiting:
                 own = cells[place][np.argsort(reach[cells[place]])]

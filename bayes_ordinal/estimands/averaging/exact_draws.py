@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 
-def remoteness(points: np.ndarray) -> np.ndarray:
+def squared_distances(points: np.ndarray) -> np.ndarray:
     """Each row's squared Mahalanobis distance from their mean."""
     centred = points - points.mean(axis=0)
     centred /= centred.std(axis=0).clip(1e-12 * abs(points).max(axis=0) + 1e-100)
@@ -12,9 +12,9 @@ def remoteness(points: np.ndarray) -> np.ndarray:
     return (centred @ inverse * centred).sum(axis=1)
 
 
-def telling_order(draws: np.ndarray) -> np.ndarray:
+def remote_and_random(draws: np.ndarray) -> np.ndarray:
     """All the draws' places: by turns the most remote, where errors are largest, and one at random."""
-    pairs = np.column_stack([np.argsort(-remoteness(draws)), np.random.default_rng(0).permutation(len(draws))])
+    pairs = np.column_stack([np.argsort(-squared_distances(draws)), np.random.default_rng(0).permutation(len(draws))])
     return pd.unique(pairs.ravel())
 
 

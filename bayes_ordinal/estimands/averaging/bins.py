@@ -1,4 +1,4 @@
-"""Stand a few weighted points in for the many values of eta in a run of rows.
+"""Replace the many values of eta in a run of rows by two weighted points for each bin.
 
 The run's range is cut into equal bins, and each bin is replaced by its two-point Gauss rule, which has positive
 weights and the bin's first four moments (0 to 3). For bins of width h, the mean of a function f is then off by at
@@ -25,6 +25,7 @@ def _gauss_pairs(eta: Any, weight: Any, rows: Any, nodes: Any, low: Any, span: A
                     x[s, out + i], w[s, out + i] = eta[s, first + i], weight[first + i]
                 continue
             bins, start = count // 2, low[s, run]
+            # A hair wider than the span, so that the largest value falls inside the last bin.
             width = max(span[s, run], 1e-100) / bins * (1 + 1e-9)
             per_width, last = 1 / width, np.uint64(bins - 1)
             for b in range(bins):
@@ -41,6 +42,7 @@ def _gauss_pairs(eta: Any, weight: Any, rows: Any, nodes: Any, low: Any, span: A
                 total = max(sums[b, 0], 1e-300)
                 mean, square = sums[b, 1] / total, sums[b, 2] / total
                 variance, left, right, share = square - mean * mean, 0.0, 0.0, 0.5
+                # With less spread than this, the third moment is only rounding, and both points go at the mean.
                 if variance > 1e-9:
                     lean = (sums[b, 3] / total - mean * (3 * square - 2 * mean * mean)) / (2 * variance)
                     reach = np.sqrt(lean * lean + variance)
@@ -58,10 +60,10 @@ def _kernel() -> Any:
 
     table, places = types.float64[:, ::1], types.int64[::1]
     signature = types.none(table, types.float64[::1], places, places, *[table] * 5)
-    return kernel(_gauss_pairs, signature, source_hash("estimands/averaging/condense.py"))
+    return kernel(_gauss_pairs, signature, source_hash("estimands/averaging/bins.py"))
 
 
-def condense(
+def binned(
     eta: np.ndarray, weight: np.ndarray, edges: np.ndarray, width: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Points and weights by set and node, and the edges of each run's nodes. A run that would not shrink is kept.
