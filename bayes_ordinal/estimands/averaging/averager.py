@@ -13,7 +13,7 @@ import numpy as np
 
 from bayes_ordinal.compute.blocks import fingerprint
 from bayes_ordinal.compute.threads import thread_map
-from bayes_ordinal.estimands.averaging.bins import SMOOTHNESS, binned
+from bayes_ordinal.estimands.averaging.bins import binned
 from bayes_ordinal.estimands.averaging.reweighted_sample import reweighted_sample
 from bayes_ordinal.estimands.population.cells import Rows
 from bayes_ordinal.estimands.targets import Target, fitted_codes, own_effects, refuse_crossing
@@ -119,7 +119,7 @@ class Averager:
     def _in_bins(self, curve: Curve, rows: _Rows, sets: np.ndarray, edges: np.ndarray, bins: float) -> np.ndarray:
         """`edges` are those of the runs, within which rows differ by eta alone."""
         runs = rows.design._replace(x=rows.design.x[:, :0], offset=None).take(edges[:-1])
-        first_runs, smoothness = np.searchsorted(edges, rows.cell_edges), SMOOTHNESS[self.result.spec.link.name]
+        first_runs, smoothness = np.searchsorted(edges, rows.cell_edges), self.result.spec.link.smoothness
 
         def part(some: np.ndarray) -> np.ndarray:
             parameters = self.parameters.take(some)

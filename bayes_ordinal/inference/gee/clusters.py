@@ -93,12 +93,13 @@ def incomplete(spec: Spec) -> bool:
     subjects, schedule = spec.study.subjects, spec.study.schedule
     if subjects is None or subjects.are_clusters:
         return False
-    if any(reason.startswith("missing") for reason in spec.left_out):
+    # A row with a weight of 0 has no subject, and is no loss.
+    if np.count_nonzero(subjects.codes >= 0) > len(spec.used):
         return True
     codes = codes_of(subjects.codes[spec.used])
     if schedule is None or not schedule.is_planned:
         return bool(np.ptp(np.bincount(codes, spec.weights)))
     visits = schedule.nearest()[spec.used]
-    return len(pd.unique((codes * len(schedule.visits) + visits)[visits >= 0])) < (codes.max() + 1) * len(
-        schedule.visits
-    )
+    planned = len(schedule.visits)
+    attended = pd.unique((codes * planned + visits)[visits >= 0])
+    return len(attended) < (int(codes.max()) + 1) * planned
