@@ -14,9 +14,10 @@ PRIORS = {"thresholds": "normal(0, 2)", "beta": "normal(0, 1)", "sd": "half_norm
 # Every patient has the same eight visits.
 DESIGN = np.column_stack([np.ones(8), DATA["time"][:8], DATA["task"][:8]])
 RATED = (DATA["y"].to_numpy().reshape(-1, 8, 1) == [1, 2, 3, 4]).reshape(-1, 32).astype(float)
-AXIS, MASS = special.roots_hermitenorm(11)
-NODES = np.array(list(product(AXIS, repeat=3))).T
-LOG_MASS = np.log(list(product(MASS, repeat=3))).sum(axis=1)
+# The ratings bound a patient's intercept most narrowly, so it needs the most nodes.
+AXES, MASSES = zip(*map(special.roots_hermitenorm, (25, 11, 7)), strict=True)
+NODES = np.array(list(product(*AXES))).T
+LOG_MASS = np.log(list(product(*MASSES))).sum(axis=1)
 
 
 def log_posterior(values):
@@ -42,6 +43,6 @@ def test_the_posterior_is_that_of_importance_sampling_with_the_effects_integrate
     assert 1 / (weights @ weights) > 1000
     mean = weights @ points
     sd = np.sqrt(weights @ (points - mean) ** 2)
-    # Each side has an effective size of over 1,000, so these are over four standard errors.
-    np.testing.assert_allclose((draws.mean(axis=0) - mean) / sd, 0, atol=0.17)
+    # Each side has an effective size of about 2,500, so these are about five standard errors.
+    np.testing.assert_allclose((draws.mean(axis=0) - mean) / sd, 0, atol=0.14)
     np.testing.assert_allclose(draws.std(axis=0), sd, rtol=0.13)
