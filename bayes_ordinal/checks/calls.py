@@ -68,7 +68,7 @@ def model_call(spec: Spec, data: str = "data", **changes: Any) -> str:
 
 def fit_call(result: Result, data: str = "data", **changes: Any) -> str:
     """By the result's own engine."""
-    return result.call(model_call(result.model.spec, data, **changes))
+    return result.call(model_call(result.stated, data, **changes))
 
 
 def changed_model(spec: Spec, changes: Mapping[str, Any], columns: Mapping[str, Any] | None = None) -> Model | None:
@@ -82,7 +82,7 @@ def changed_model(spec: Spec, changes: Mapping[str, Any], columns: Mapping[str, 
 
 def first_valid(result: Result, mends: Iterable[Mend], otherwise: str) -> str:
     """The first piece of advice that makes a valid model, with its call."""
-    spec = result.model.spec
+    spec = result.stated
     for mend in mends:
         if (model := changed_model(spec, mend.changes, mend.columns)) is None:
             continue

@@ -129,7 +129,7 @@ def check(result_or_model: Any) -> Checks:
     if isinstance(result_or_model, Model):
         spec, subject = result_or_model.spec, "the data for"
     elif isinstance(result_or_model, Result):
-        spec, subject = result_or_model.model.spec, f"the {result_or_model.engine} fit of"
+        spec, subject = result_or_model.stated, f"the {result_or_model.engine} fit of"
         found |= _of_result(result_or_model)
     else:
         raise InputError(

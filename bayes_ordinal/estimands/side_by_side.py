@@ -42,7 +42,7 @@ def _refuse_unlike(results: tuple[Result, ...]) -> None:
     chosen: dict = {}
     for result in results:
         require_result(result, "side_by_side")
-        first, spec = results[0].model.spec, result.model.spec
+        first, spec = results[0].stated, result.stated
         refuse_history(spec, Target("population", ()), ())
         if (spec.outcome, spec.levels) != (first.outcome, first.levels):
             raise InputError(
@@ -80,7 +80,7 @@ def _rows(result: Result, label: str, prob: float) -> Iterator[pd.DataFrame]:
 
 
 def _same_model(first: Result, second: Result) -> bool:
-    a, b = first.model.spec, second.model.spec
+    a, b = first.stated, second.stated
     terms = [[s.link.name, s.options["thresholds"], s.encoder.offsets.names, s.layout.names] for s in (a, b)]
     return terms[0] == terms[1] and (a is b or same_ratings(a, b))
 
@@ -144,7 +144,7 @@ def side_by_side(*results: Result, prob: float = 0.95) -> Table:
     if rows.empty:
         raise InputError("The formula has no predictor, so there is no coefficient to compare. Add one.")
     order = np.lexsort((rows["target"] == "population", pd.factorize(rows["parameter"])[0]))
-    spec = results[0].model.spec
+    spec = results[0].stated
     alike = all(_same_model(results[0], result) for result in results)
     sources = [] if alike else [f"{label}: {r.spec.formula}, {len(r.spec.y):,} rows" for label, r in named.items()]
     links = " and ".join(dict.fromkeys(result.spec.link.name for result in results))

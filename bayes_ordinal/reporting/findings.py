@@ -107,7 +107,7 @@ def _refusals(effects: list[Effect]) -> Iterator[str]:
 def gather(result: Result, contrasts: Contrasts = None, prob: float = 0.95) -> Findings:
     require_result(result, "report")
     summary, effects, omitted = result.summary(prob), list[Effect](), list[str]()
-    asked = requests(result.model.spec, contrasts)
+    asked = requests(result.stated, contrasts)
     for request in asked:
         with or_omitted(omitted, f"The effect of {request.variable}") if contrasts is None else nullcontext():
             effects.append(_effect(result, request, prob, effects))

@@ -35,7 +35,7 @@ def _sizes(spec: Spec) -> list[str]:
 
 def _model_facts(result: Result) -> dict[str, list[str]]:
     """Notes on an id column may quote ids."""
-    spec = result.model.spec
+    spec = result.stated
     stated = facts(spec.with_notes(notes_without(spec.notes, id_columns(spec))))
     if not result.uses_priors:
         stated["Priors"] = ["None: this engine uses no prior."]
@@ -74,7 +74,7 @@ def render(findings: Findings, title: str | None, ids: bool) -> str:
         methods=methods(result, prob),
         pictures=shown,
         omitted={key: [*more.omitted.get(key, []), *undrawn.get(key, [])] for key in {*more.omitted, *undrawn}},
-        counts=grids.counts(result.model.spec, more.by),
+        counts=grids.counts(result.stated, more.by),
         summary=summary._replace(notes=[cut, *(note for note in summary.notes if note not in spec.notes)]),
         effects=[
             (effect.request.variable, grids.effects(effect.tables)) for effect in findings.effects if effect.tables

@@ -32,9 +32,12 @@ def sparse_cells(spec: Spec) -> Verdict:
             empty.append(f"level {spec.levels[level]!r} where {name} = {factor.categories[group]}")
     if tables:
         cells = np.concatenate(tables)
+        which = f": {'; '.join(empty[:4])}" if empty else ""
+        if len(empty) > 4:
+            which += " and others"
         sentences.append(
             f"Within predictor groups, {(cells < _FEWEST).sum():,} of {len(cells):,} counts are below {_FEWEST}, with "
-            f"{len(empty) or 'none'} empty{': ' * bool(empty)}{'; '.join(empty[:4])}{' and others' * (len(empty) > 4)}."
+            f"{len(empty) or 'none'} empty{which}."
         )
     if empty:
         advice.append(

@@ -44,5 +44,5 @@ def association(result: GeeFit) -> Verdict:
     if abs(observed - working) <= max(_NOTABLE, 2 * error):
         return judged(finding, [])
     other = "uniform" if result.association == "independence" else "independence"
-    call = result.call(model_call(result.model.spec), other)
+    call = result.call(model_call(result.stated), other)
     return judged(finding, [f"The robust errors still hold, but another association may narrow the intervals:\n{call}"])

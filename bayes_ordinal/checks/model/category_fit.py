@@ -70,6 +70,6 @@ def category_fit(result: Result, scores: Scores) -> Verdict:
     )
     if p.min() > LEVEL:
         return judged(finding, [])
-    mends = _mends(result.model.spec, cells.variables[cell], bool(p[cell, -1] <= LEVEL))
+    mends = _mends(result.stated, cells.variables[cell], bool(p[cell, -1] <= LEVEL))
     advice = first_valid(result, mends, "Look for a missing predictor or interaction.")
     return judged(finding, [*filter(None, [time_caveat(spec)]), advice])

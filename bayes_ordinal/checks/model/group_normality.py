@@ -43,6 +43,6 @@ def group_normality(result: Result, scores: Scores) -> Verdict:
     )
     # GEE refuses crossed groups, and one grouping is never crossed. Under dropout it would differ for another reason.
     if len(spec.groupings) == 1 and not spec.study.absorbing and not may_have_left(spec):
-        advice += f" GEE assumes no shape, so compare with it:\nbo.gee({model_call(result.model.spec)})"
+        advice += f" GEE assumes no shape, so compare with it:\nbo.gee({model_call(result.stated)})"
     shape = _SHAPES[kinds[places[worst]], bool(z[0, worst] > 0)]
     return judged(f"The {group.name} effects{which} have {shape} ({numbers}).", [advice])

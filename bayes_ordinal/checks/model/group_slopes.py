@@ -81,7 +81,7 @@ def _apart(spec: Spec, failed: list[Slope]) -> list[Slope]:
 
 
 def group_slopes(result: Result, scores: Scores) -> Verdict:
-    spec, places = result.model.spec, np.flatnonzero(scores.directions.kinds == "slope")
+    spec, places = result.stated, np.flatnonzero(scores.directions.kinds == "slope")
     if not spec.groupings:
         return skipped("The model has no group term.")
     left = np.diag(scores.stripped_information)[places] > _USED_UP * np.diag(scores.information)[places] + 1e-9

@@ -63,7 +63,7 @@ def why_untested(spec: Spec) -> str:
 
 
 def proportional_odds(result: Result, scores: Scores) -> Verdict:
-    spec = result.model.spec
+    spec = result.stated
     if not (p := p_by_term(scores)):
         return skipped(why_untested(scores.spec))
     failed = [term for term in p if p[term] <= LEVEL]

@@ -44,6 +44,17 @@ call_kernel, call_callback = _caller(types.none), _caller(types.int64)
 
 
 @intrinsic
+def call_quietly(typing_context: Any, address: Any, arguments: Any) -> tuple:
+    """`call_callback`, but an exception is dropped, and gives -1. It never takes the GIL."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        status, value = _call(context, builder, values[0], types.int64, arguments, values[1])
+        return builder.select(status.is_error, value.type(-1), value)
+
+    return types.int64(types.int64, arguments), generate
+
+
+@intrinsic
 def call_catching(typing_context: Any, address: Any, arguments: Any, failures: Any) -> tuple:
     """`call_callback`, but an exception is appended to the Python list whose `id` is `failures`, and gives -1."""
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import carray, types
 
-from bayes_ordinal.compute.compile.calls import as_pointer, call_callback
+from bayes_ordinal.compute.compile.calls import as_pointer, call_quietly
 from bayes_ordinal.compute.compile.jit import Callback, callback
-from bayes_ordinal.compute.compile.native import DOUBLES, SIGNATURE, Native, guard
+from bayes_ordinal.compute.compile.native import DOUBLES, SIGNATURE, Native
 
-# The places in a sampler's state.
-_GUARD, _HEADER, _FAILED = range(3)
+# The places in a sampler's state. The point at which the density failed comes last.
+_DENSITY, _TABLE, _FAILED, _POINT = range(4)
 
 
 @cache
@@ -27,18 +27,22 @@ def _copier() -> Callback:
 
 @cache
 def _until_failure() -> Callback:
-    """The guarded density, and after it has raised a standard normal, whose draws `_Sampler` lets nobody see.
+    """The density, and after it has raised a standard normal, whose draws `sample_raw` lets nobody see.
 
     nutpie has no clean way to be stopped from within: on a negative status, its threads panic.
     """
 
     def until_failure(size: int, point: Any, gradient: Any, value: Any, data: Any) -> int:
-        state = carray(data, 3, np.int64)
+        state = carray(data, _POINT, np.int64)
         if not state[_FAILED]:
-            status = call_callback(state[_GUARD], (size, point, gradient, value, as_pointer(state[_HEADER])))
+            status = call_quietly(state[_DENSITY], (size, point, gradient, value, as_pointer(state[_TABLE])))
             if status >= 0:
                 return status
-            state[_FAILED] = 1
+            if not state[_FAILED]:
+                state[_FAILED] = 1
+                kept = carray(data, _POINT + np.int64(size), np.float64)
+                for place in range(np.int64(size)):
+                    kept[_POINT + place] = point[place]
         value[0] = 0.0
         for place in range(size):
             value[0] -= point[place] ** 2 / 2
@@ -48,42 +52,26 @@ def _until_failure() -> Callback:
     return callback(until_failure, SIGNATURE, "")
 
 
-class _Sampler:
-    """nutpie's sampler, which raises what the density raised."""
-
-    def __init__(self, sampler: Any, density: Native, state: np.ndarray) -> None:
-        self._sampler, self._density, self._state = sampler, density, state
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._sampler, name)
-
-    def wait(self, timeout: float | None) -> None:
-        self._sampler.wait(timeout)
-        if self._state[_FAILED]:
-            raise self._density.failures[-1]
-
-
-@cache
-def _model_class() -> type:
-    from nutpie.compile_pymc import CompiledPyMCModel
-
-    class Compiled(CompiledPyMCModel):
-        def _make_sampler(self, *arguments: Any, **options: Any) -> _Sampler:
-            return _Sampler(super()._make_sampler(*arguments, **options), self.logp_func, self.user_data)
-
-    return Compiled
-
-
 def nutpie_model(density: Native, size: int) -> Any:
     """What `nutpie.sample` takes, with one variable `x` of that size."""
-    state = np.array([guard().numba_address, density.header.ctypes.data, 0], np.int64)
-    return _model_class()(
+    from nutpie.compile_pymc import CompiledPyMCModel
+
+    state = np.zeros(_POINT + size, np.int64)
+    state[[_DENSITY, _TABLE]] = density.callback.numba_address, density.table.ctypes.data
+    return CompiledPyMCModel(
         dims={}, compiled_logp_func=_until_failure(), compiled_expand_func=_copier(),
         initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
         shared_data={}, shared_var_keys={}, user_data=state,
         n_expanded=size, shape_info=(["x"], [slice(0, size)], [(size,)]), logp_func=density, expand_func=None,
         _n_dim=size, _shapes={"x": (size,)}, _coords={},
     )  # fmt: skip
+
+
+def _raise_any_failure(compiled: Any) -> None:
+    """By calling the density again where it failed. Making the exception in nutpie's threads could deadlock them."""
+    if isinstance(compiled.logp_func, Native) and compiled.user_data[_FAILED]:
+        compiled.logp_func(compiled.user_data[_POINT:].view(float))
+        raise RuntimeError("The log-density failed while sampling, but not when tried again. Memory may have run out.")
 
 
 class RawTrace(NamedTuple):
@@ -101,8 +89,10 @@ def sample_raw(compiled: Any, show: Callable[[int], None] | None, **options: Any
         options["progress_callback"] = lambda chains: show(sum(chain.finished_draws for chain in chains))
     sampler = nutpie.sample(compiled, blocking=False, return_raw_trace=True, progress_bar=False, **options)
     try:
-        return RawTrace(*sampler.wait().get_arrow_trace())
+        trace = RawTrace(*sampler.wait().get_arrow_trace())
     except BaseException:
         # Left to itself, nutpie would return a trace padded with NaN.
         sampler.cancel()
         raise
+    _raise_any_failure(compiled)
+    return trace

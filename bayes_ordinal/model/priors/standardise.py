@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_ordinal.compute.threads import serial_blas
+from bayes_ordinal.data.levels import median_cut
 from bayes_ordinal.errors import InputError, listing
 from bayes_ordinal.model.columns import Columns
 from bayes_ordinal.model.design import Design, Encoder
@@ -29,7 +30,7 @@ def assign_priors(encoder: Encoder, given: Mapping[str, str | Prior]) -> list[As
 
 def steps_from_median(counts: np.ndarray) -> np.ndarray:
     """Cut by gap. Gaps are measured from the best-determined cut, so that an empty end category moves no other."""
-    cuts, pivot = len(counts) - 1, np.argmin(abs(np.cumsum(counts)[:-1] - counts.sum() / 2))
+    cuts, pivot = len(counts) - 1, median_cut(counts)
     return np.tri(cuts, cuts - 1, -1) - (np.arange(cuts - 1) < pivot)
 
 
