@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ordinal.compute.cache import source_hash
+from bayes_ordinal.compute.sources import source_hash
 
 
 def _gauss_pairs(eta: Any, weight: Any, rows: Any, nodes: Any, low: Any, span: Any, sums: Any, x: Any, w: Any) -> None:
