@@ -11,6 +11,7 @@ from trials import arm, normal_by_patient, trial
 import bayes_ordinal as bo
 from bayes_ordinal.estimands.averaging import averager as averaging
 from bayes_ordinal.results.fit import Sampling
+from bayes_ordinal.results.plan import choose_plan
 
 THRESHOLDS, BETA = np.array([-1.0, 0.2, 1.5]), [0.7, -0.4, 0.5]
 ERRORS = {
@@ -40,9 +41,8 @@ def posterior(model, vectors):
         part = vectors[:, start : (start := start + len(variable.names))]
         shape = [len(labels) for labels in variable.coords.values()]
         variables[name] = (("chain", "draw", *variable.coords), part.reshape(1, len(part), *shape))
-    fit = bo.Fit(
-        model, model.spec, xr.DataTree.from_dict({"posterior": xr.Dataset(variables)}), Sampling("explicit", 0, 0, 0.8)
-    )
+    idata = xr.DataTree.from_dict({"posterior": xr.Dataset(variables)})
+    fit = bo.Fit(model.spec, choose_plan(model.spec), idata, Sampling("explicit", 0, 0, 0.8), model=model)
     fit.__dict__["problems"] = []
     return fit
 
