@@ -203,7 +203,9 @@ def find_study(
         absorbing = tuple(rows.levels[code] for code in absorbing_codes(series, len(rows.levels)))
     else:
         absorbing = ()
-    lagged = lagged_columns(source[[p for p in encoder.predictors if p != name]], outcome, len(rows.levels), series)
+    repeated = group is not None or name is not None or bool(found.rivals)
+    others = source[[p for p in encoder.predictors if p != name]]
+    lagged = lagged_columns(others, outcome, len(rows.levels), series, repeated)
     predictors = data[list(dict.fromkeys([*encoder.predictors, *filter(None, [name])]))]
     return Study(
         subjects, name, found.is_time, found.rivals, schedule, bool(is_followed), absorbing, tuple(lagged), predictors,

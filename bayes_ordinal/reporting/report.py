@@ -36,7 +36,8 @@ def _sizes(spec: Spec) -> list[str]:
 def _model_facts(result: Result) -> dict[str, list[str]]:
     """Notes on an id column may quote ids."""
     spec = result.stated
-    stated = facts(spec.with_notes(notes_without(spec.notes, id_columns(spec))))
+    subjects = () if spec.study.subjects is None else spec.study.subjects.columns
+    stated = facts(spec.with_notes(notes_without(spec.notes, [*id_columns(spec), *subjects])))
     if not result.uses_priors:
         stated["Priors"] = ["None: this engine uses no prior."]
     if result.is_marginal and spec.groupings:

@@ -171,6 +171,12 @@ def test_one_step_is_given_only_when_it_is_asked_for():
     assert "one step" in repr(bo.probabilities(result, target="population", by="x"))
 
 
+def test_a_name_alone_is_no_earlier_rating_where_nobody_is_rated_twice():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({name: rng.integers(0, 3, 200) for name in ("y", "previous")})
+    assert bo.Model("y ~ previous", data, levels=range(3)).spec.study.lagged == ()
+
+
 def test_the_bundled_data_have_plain_histories():
     for formula, name in [
         ("pain ~ treatment + visit + (1 | patient)", "pain"),

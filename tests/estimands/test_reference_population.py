@@ -202,3 +202,13 @@ def test_a_treatment_that_the_design_assigns_can_move():
     for name in ("treatment", "period"):
         table = bo.contrast(result, name, target="conditional", scale="link")
         assert_allclose(table.estimate, result.summary().estimate.filter(like=name).iloc[0])
+
+
+@pytest.mark.parametrize(
+    ("term", "scale", "patients"), [("abs(age)", None, 60), ("bs(age, df=3)", None, 59), ("age", "bs(age, df=3)", 59)]
+)
+def test_an_unrated_patient_beyond_the_fitted_ages_counts_unless_a_spline_ends_there(term, scale, patients):
+    data = trial(60, 4).assign(age=lambda d: d.patient / 60 + 1)
+    data["y"] = data.y.mask(data.patient == data.patient.max())
+    model = bo.Model(f"y ~ week + {term} + (1 | patient)", data, levels=sorted(data.y.dropna().unique()), scale=scale)
+    assert f"all {patients} patients" in " ".join(str(bo.probabilities(bo.wald(model), **POPULATION)).split())

@@ -69,7 +69,9 @@ def test_implied_coefficients_are_what_gee_finds_if_the_mixed_model_is_true(data
 
 
 def test_says_where_wald_departs_from_the_posterior(data, results):
-    assert "Wald agrees" in notes(bo.side_by_side(*results))
+    # With ten times the patients, the default priors and the posterior's skew no longer matter.
+    large = bo.Model(FORMULA, pd.concat(data.assign(patient=data["patient"].astype(str) + f"-{n}") for n in range(10)))
+    assert "Wald agrees" in notes(bo.side_by_side(large.fit(seed=1, progress=False), bo.wald(large)))
     tight = bo.Model(FORMULA, data, priors={"treatment": "normal(0, 0.2)"})
     table = bo.side_by_side(tight.fit(seed=1, progress=False), results[1])
     (departure,) = (note for note in table.attrs["notes"] if "departs" in note)

@@ -218,7 +218,7 @@ def test_checks_compare_each_rating_with_its_chances_under_the_link(model, wald)
     for y in model.spec.y.reshape(PATIENTS, VISITS).T:
         expected.append(np.einsum("pn,pnk->pk", belief, by_node) / belief.sum(axis=1, keepdims=True))
         belief *= by_node[np.arange(PATIENTS), :, y]
-    found = chances_given_earlier(model.spec, wald.parameters.take([0]), [None])
+    found = chances_given_earlier(wald.plan, wald.parameters.take([0]), [None])
     np.testing.assert_allclose(found, np.stack(expected, axis=1).reshape(found.shape), atol=1e-4)
 
 

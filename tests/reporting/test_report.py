@@ -91,6 +91,14 @@ def test_it_is_self_contained_and_labels_stay_text(written):
     assert "SECRET" not in path.read_text("utf-8") and "left out. " not in words(page.find(id="checks"))
 
 
+def test_notes_on_a_subject_without_a_group_term_stay_out(page):
+    data = pain()
+    data.attrs["notes"] = [Note("kept marker", "patient", kept=["SECRET1"])]
+    model = bo.Model("pain ~ treatment + visit", data, subject="patient")
+    assert any("SECRET" in note for note in model.spec.notes)
+    assert "SECRET" not in str(page(bo.gee(model)))
+
+
 def test_ids_are_listed_when_asked(written, page):
     listed = page(bo.wald(written[0].model), ids=True).find(id="individuals")
     assert [words(cell) for cell in listed("th", scope="row")] == [f"SECRET{n}" for n in range(1, 61)]

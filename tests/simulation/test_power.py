@@ -91,9 +91,10 @@ def test_assurance_averages_power_over_the_posterior():
     fit = fit.fit(seed=1, progress=False)
     effect = fit.parameters.beta[:, 0]
     # A trial this large finds whichever side of the margin its own effect lies on, give or take 0.1.
-    table = power(parameters=fit, groups=3000, trials=150, alternative="less", alpha=0.49, margin=np.median(effect))
-    assert table.attrs["measure"] == "Assurance" and table["lower"][0] < 0.5 < table["upper"][0]
-    assert table["truth"][0] == pytest.approx(effect.mean(), abs=3 * effect.std() / np.sqrt(150))
+    table = power(parameters=fit, groups=3000, trials=600, alternative="less", alpha=0.49, margin=np.median(effect))
+    assert table.attrs["measure"] == "Assurance"
+    assert table["estimate"][0] == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(600))
+    assert table["truth"][0] == pytest.approx(effect.mean(), abs=4 * effect.std() / np.sqrt(600))
     assert table["coverage"][0] < 0.1 and abs(table["bias"][0]) < 0.03
 
 

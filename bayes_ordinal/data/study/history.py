@@ -110,16 +110,15 @@ def _named_as_past(name: str, outcome: str) -> bool:
     return bool(words & _PAST) and words <= _PAST | {*words_of(outcome), "y", "rating", "state", "score", "level"}
 
 
-def lagged_columns(predictors: pd.DataFrame, outcome: str, size: int, series: Series) -> list[str]:
-    """The predictors that hold an earlier rating, in any coding."""
+def lagged_columns(predictors: pd.DataFrame, outcome: str, size: int, series: Series, repeated: bool) -> list[str]:
+    """The predictors that hold an earlier rating, in any coding. A name counts only if ratings may be `repeated`."""
     found = []
     for name, column in predictors.items():
         # One more value may stand for the first visit, which has no earlier one.
         if len(column.array[:1000].unique()) > size + 2 or (values := codes_of(column)).max() > size:
             continue
         steps = np.diff(values[series.rows])[series.has_next[:-1]]
-        if steps.any() and (
-            _named_as_past(name, outcome) or any(_repeats_past(values, series, lag) for lag in (1, 2)[: len(steps)])
-        ):
+        named = repeated and _named_as_past(name, outcome)
+        if steps.any() and (named or any(_repeats_past(values, series, lag) for lag in (1, 2)[: len(steps)])):
             found.append(name)
     return found

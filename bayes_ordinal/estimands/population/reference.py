@@ -62,6 +62,18 @@ def given_rows(spec: Spec, newdata: Any, columns: Sequence[str]) -> Population:
     return Population(frame, weights, f"the {len(frame):,} {'row' if len(frame) == 1 else 'rows'} of newdata{weighted}")
 
 
+def _extrapolates(spec: Spec, name: str, values: pd.Series) -> bool:
+    """Whether the formula can be computed at a predictor's extremes. A B-spline, for one, ends with the fitted rows."""
+    ends = values.dropna().agg(["min", "max"]).to_numpy()
+    if spec.data[name].min() <= ends[0] and ends[1] <= spec.data[name].max():
+        return True
+    try:
+        spec.encoder.design(spec.data.iloc[[0, 0]].assign(**{name: ends}))
+    except InputError:
+        return False
+    return True
+
+
 def _predictable(spec: Spec, frame: pd.DataFrame, ids: Sequence[str]) -> np.ndarray:
     """The rows for which the fit can give a probability. All that it used are among them."""
     keep = np.ones(len(frame), bool)
@@ -69,7 +81,7 @@ def _predictable(spec: Spec, frame: pd.DataFrame, ids: Sequence[str]) -> np.ndar
         if name in spec.encoder.factors:
             codes, values = pd.factorize(frame[name])
             keep &= np.append(match_levels(values, spec.encoder.factors[name]) >= 0, False)[codes]
-        elif any("bs(" in term and name in term for term in spec.encoder.fixed.terms):
+        elif len(spec.source) > len(spec.y) and not _extrapolates(spec, name, frame[name]):
             keep &= frame[name].between(spec.data[name].min(), spec.data[name].max()).to_numpy(bool, na_value=False)
         else:
             keep &= frame[name].notna().to_numpy()
@@ -182,7 +194,7 @@ def reference_population(spec: Spec, by: Sequence[str], ids: Sequence[str], visi
     if study.subjects is None or study.subjects.are_clusters:
         return _data_rows(spec, ids)
     unsettled = [] if study.is_followed else [name for name in by if name in study.rivals]
-    if unsettled and np.ptp(np.bincount(study.subjects.codes[study.rows], spec.weights)):
+    if unsettled and np.ptp(np.bincount(study.subjects.codes[spec.used], spec.weights)):
         raise InputError(
             f"{unsettled[0]!r} may be the time, and subjects have unequal numbers of ratings: split by it, the answer "
             f"would be for those who stayed. Name the time column with time=, or set {unsettled[0]!r} with at=."

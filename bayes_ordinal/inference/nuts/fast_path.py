@@ -39,6 +39,8 @@ from bayes_ordinal.results.fit import MOST_STORED, SET_ASIDE, Fit, Sampling
 from bayes_ordinal.results.group_effects import draw_group_effects
 from bayes_ordinal.results.plan import Plan
 
+# Below this, a log-density keeps under four decimals.
+_LOWEST_LOG_DENSITY = -1e11
 # Warm-up steps and target acceptance, tried in turn until the chains are sound.
 _SCHEDULE = ((150, 0.8), (500, 0.95), (1000, 0.99))
 # A posterior this near the normal bears long steps, which halve the gradients that an effective draw costs.
@@ -98,9 +100,9 @@ def choose_coordinates(mode: RoughMode) -> tuple[Density, Frame]:
 
 
 def refuse_impossible_priors(density: Density, frame: Frame) -> None:
-    """A prior can put a parameter so far out that thresholds round together, and no chain could start."""
+    """A prior can put a parameter so far out that thresholds round together, or rounding drowns the likelihood."""
     given = [f"{item.name} ~ {item.prior}" for item in density.spec.priors if item.by_user]
-    if given and not np.isfinite(evaluate(density, frame.at(probe_points(frame)), density.plan)[0]).any():
+    if given and not (evaluate(density, frame.at(probe_points(frame)), density.plan)[0] > _LOWEST_LOG_DENSITY).any():
         raise InputError(
             f"The ratings have no probability under the priors {listing(given, 4)}. Check their locations and scales."
         )

@@ -1,6 +1,7 @@
 """A saved fit's model, put together from what was settled when it was fitted.
 
-No rule for labels and no default of the model runs again, since a later release may have others.
+No rule for labels and no default of the model runs again, since a later release may have others. Only the study's
+shape is worked out again, from the stored options and time column.
 """
 
 from collections.abc import Mapping, Sequence
