@@ -45,6 +45,12 @@ def test_four_processes_on_an_empty_cache_compile_once(tmp_path):
     assert sorted(folder.iterdir()) == files
 
 
+def test_a_seed_gives_the_same_draws_from_fresh_and_from_cached_code(tmp_path):
+    code = START + "print(bo.Model('y ~ week + (1 | patient)', trial(20)).fit(seed=1, progress=False).draws.sum())"
+    fresh, cached = (finish(start(code, BAYES_ORDINAL_CACHE=str(tmp_path))) for _ in range(2))
+    assert "Compiling" in fresh[1] and cached == (fresh[0], "")
+
+
 def test_no_writable_cache_folder(tmp_path):
     (blocked := tmp_path / "file").touch()
     variables = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "BAYES_ORDINAL_CACHE"), str(blocked / "folder"))

@@ -148,12 +148,17 @@ def callback(function: Callable, signature: Any, key: str, prepare: Callable[[],
             compiled = numba.njit(signature, error_model="numpy", no_cpython_wrapper=True)(function)
         (result,) = compiled.overloads.values()
         library, symbols = result.library, (result.fndesc.llvm_cfunc_wrapper_name, result.fndesc.llvm_func_name)
-        storable = None if library.has_dynamic_globals else (_machine_code(library, symbols), symbols)
-        return _entrances(library, symbols), storable
+        if library.has_dynamic_globals:
+            return _entrances(library, symbols), None
+        storable = _machine_code(library, symbols), symbols
+        return restore(cpu_target.target_context, storable), storable
 
     def restore(context: Any, stored: tuple) -> Callback:
         code, symbols = stored
-        return _entrances(context.codegen().unserialize_library(code), symbols)
+        # In Numba's own engine, calls would link to copies compiled earlier. Those may add in another order, so a
+        # seed's draws would depend on what the process had compiled.
+        engine = type(context.codegen())("bayes_ordinal")
+        return _entrances(engine.unserialize_library(code), symbols)
 
     return _cached(function, f"{key}{signature}", build, restore)
 
