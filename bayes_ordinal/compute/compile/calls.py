@@ -54,6 +54,17 @@ def call_quietly(typing_context: Any, address: Any, arguments: Any) -> tuple:
     return types.int64(types.int64, arguments), generate
 
 
+def _set_exception(context: Any, builder: Any, status: Any) -> None:
+    """In a function of its own: where Numba cannot build the exception it returns early, and would keep the GIL."""
+    kind = ir.FunctionType(ir.VoidType(), [part.type for part in status])
+    function = ir.Function(builder.module, kind, builder.module.get_unique_name("set_exception"))
+    function.linkage = "internal"
+    inner = ir.IRBuilder(function.append_basic_block())
+    context.call_conv.raise_error(inner, context.get_python_api(inner), type(status)(*function.args))
+    inner.ret_void()
+    builder.call(function, list(status))
+
+
 @intrinsic
 def call_catching(typing_context: Any, address: Any, arguments: Any, failures: Any) -> tuple:
     """`call_callback`, but an exception is appended to the Python list whose `id` is `failures`, and gives -1."""
@@ -63,7 +74,7 @@ def call_catching(typing_context: Any, address: Any, arguments: Any, failures: A
         with builder.if_then(status.is_error, likely=False):
             python = context.get_python_api(builder)
             gil = python.gil_ensure()
-            context.call_conv.raise_error(builder, python, status)
+            _set_exception(context, builder, status)
             take = python._get_function(ir.FunctionType(python.pyobj, []), name="PyErr_GetRaisedException")
             exception = builder.call(take, [])
             python.list_append(builder.inttoptr(values[2], python.pyobj), exception)

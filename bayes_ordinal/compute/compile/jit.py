@@ -17,6 +17,7 @@ import numpy as np
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.environment import Environment
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
@@ -28,6 +29,9 @@ _CORE = source_hash("compute/compile/*.py", "compute/kernels/*.py")
 _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 # Without Numba's runtime a kernel cannot allocate, and pays for no reference counts.
 _KERNEL = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+# Numba builds an exception's run-time arguments only in a function that has an environment. An empty one will do.
+_ENVIRONMENT = Environment({})
 
 # By digest. Callers hold bare addresses of this code, so it lives as long as the process.
 _loaded: dict[str, Any] = {}
@@ -150,15 +154,20 @@ def callback(function: Callable, signature: Any, key: str, prepare: Callable[[],
         library, symbols = result.library, (result.fndesc.llvm_cfunc_wrapper_name, result.fndesc.llvm_func_name)
         if library.has_dynamic_globals:
             return _entrances(library, symbols), None
-        storable = _machine_code(library, symbols), symbols
+        variables = library._final_module.global_variables
+        names = [found.name for found in variables if found.name.startswith("_ZN08NumbaEnv")]
+        storable = _machine_code(library, symbols), symbols, names
         return restore(cpu_target.target_context, storable), storable
 
     def restore(context: Any, stored: tuple) -> Callback:
-        code, symbols = stored
+        code, symbols, environments = stored
         # In Numba's own engine, calls would link to copies compiled earlier. Those may add in another order, so a
         # seed's draws would depend on what the process had compiled.
         engine = type(context.codegen())("bayes_ordinal")
-        return _entrances(engine.unserialize_library(code), symbols)
+        restored = _entrances(engine.unserialize_library(code), symbols)
+        for name in environments:
+            engine.set_env(name, _ENVIRONMENT)
+        return restored
 
     return _cached(function, f"{key}{signature}", build, restore)
 
